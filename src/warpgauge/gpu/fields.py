@@ -25,6 +25,9 @@ RANGES: dict[str, tuple[float, float]] = {
     "sms": (1, 4096),
     "l1.queue_entries": (1, 64),
     "l2.partitions": (1, 2),
+    "l2.shortest_stay": (0.01, 10),
+    "intervals.special_queue": (0, 1e4),
+    "intervals.read_window": (0, 1e4),
     "intervals.*": (0.1, 1e4),
     "*_speedup": (0.1, 100),
     "*_share": (0, 1),
@@ -36,7 +39,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "*_per_cycle": (0.01, 1e6),
     "*": (0, 1e6),
 }
-CHOICES = {"dram.access_bytes": (32, 64, 128)}  # whole sectors of one line
+CHOICES = {"dram.access_bytes": (32, 64, 128), "l1.tag_banks": (1, 2, 4, 8)}
 # Each of these latencies includes the one before it.
 ASCENDING = ("l1.hit_cycles", "l2.hit_cycles", "dram.latency_cycles")
 

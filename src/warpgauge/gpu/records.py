@@ -31,6 +31,11 @@ class Intervals:
     special: float
     convert: float
     convert_wide: float
+    memory: float  # for its address to leave
+    wide_issue: float  # the issue slots of a 64-bit product, which no other pipe can use
+    barrier_arrival: float  # of the whole SM, which counts warps into its barriers one at a time
+    special_queue: float  # the work that can wait before the special-function pipe
+    read_window: float  # how far a register bank can fall behind before issue stalls
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Latencies:
     shuffle: float
     reduce: float
     match: float
+    match_value: float  # what each further distinct value adds
+    operands: float  # until an instruction that holds a read counter has taken them
     shared: float
     barrier: float
     branch: float  # what taking a branch adds to its stall count
@@ -60,15 +67,33 @@ class Tensor:
     narrow_speedup: float  # of FP16 or integer sums over FP32 sums, which both rates above are for: 2 on GeForce
     fp64_flops_per_cycle: float
     group_latency_cycles: float  # from a wgmma's last cycle in the pipe to its completion
+    queued_groups: float  # wgmmas that can wait in the pipe
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """Cycles for each instruction that an SM fetches, by the size of the code that it loops over."""
+
+    near_kb: float  # up to which fetching holds nothing back
+    near_cycles: float
+    far_kb: float  # beyond which instructions come from L2
+    far_cycles: float
+    cold_cycles: float  # on the first pass, from DRAM
 
 
 @dataclass(frozen=True)
 class L1:
     hit_cycles: float
+    replay_cycles: float  # what each further wavefront adds to that
     tags_per_cycle: float
+    tag_banks: int
+    carveout_factor: float  # the shared memory that the driver sets aside, over what the resident blocks need
     queue_entries: float  # memory instructions that a scheduler can have waiting
     fill_bytes_per_cycle: float  # from L2
     store_bytes_per_cycle: float  # to L2
+    store_interval_cycles: float  # the least for one request
+    waiting_stores: float  # at the exit on average, where a later store to the same sector joins one
+    outbound_buffer_cycles: float  # how far requests can run ahead of the exit
     shared_atomic_cycles: float  # for each wavefront
     constant_replay_cycles: float  # for each distinct address of a load from constant memory
 
@@ -77,6 +102,11 @@ class L1:
 class L2:
     size_mb: float
     partitions: int
+    # Sets fill unevenly, and replacement is not strictly by age. So a line stays while at least this share of the
+    # capacity is touched, and then for an exponentially distributed share more.
+    shortest_stay: float
+    mean_overstay: float
+    own_overstay: float  # of a warp's own lines: one that hits runs ahead, and comes back sooner than in strict turns
     dirty_share: float  # of the capacity, beyond which written lines go to DRAM
     hit_cycles: float  # in the SM's own partition
     far_cycles: float  # what the way to the other partition adds
@@ -84,6 +114,10 @@ class L2:
     read_gbs: float
     merged_read_gbs: float  # as the SMs receive it, when neighbours' requests for one line are merged
     merged_share: float  # of such requests, where each SM has one block
+    merging_sms: int  # neighbours that share a way to L2
+    late_share: float  # of a fetch that another SM began, which one that comes by chance still waits
+    burst_cycles: float  # how far an SM can run ahead of its average share while others pause
+    store_buffer_cycles: float  # how far its stores can
     reads_per_ns: float  # requests for a lone sector
     write_gbs: float
     writes_per_ns: float  # requests for a lone sector
@@ -93,6 +127,7 @@ class L2:
     float_update_ns: float  # between floating-point atomics on one sector
     merged_store_ns: float  # between stores to one sector
     slice_bytes: int  # neighbouring bytes that share a slice
+    page_bytes: int  # and that share a partition, and a group of slices in it
 
 
 @dataclass(frozen=True)
@@ -102,9 +137,11 @@ class Dram:
     write_gbs: float
     mixed_gbs: float  # half reads and half writes
     drifting_gbs: float  # the same from warps that drift apart in a loop, which costs DRAM its open rows
+    drift_exponent: float  # what is left of their order is their trips to the minus this
     accesses_per_ns: float  # reads at scattered addresses
     write_accesses_per_ns: float
     row_speedup: float  # of both, where the accesses go to neighbouring lines
+    row_bytes: int  # neighbouring bytes that share a row, and with it their wait
     access_bytes: int  # what a lone miss reads
     latency_cycles: float  # of a load that misses in the near partition, with nothing else in flight
     stall_share: float  # of the reads, which find their bank being refreshed
@@ -135,6 +172,7 @@ class Gpu:
     intervals: Intervals
     latencies: Latencies
     tensor: Tensor
+    fetch: Fetch
     l1: L1
     l2: L2
     dram: Dram

@@ -38,7 +38,6 @@ _FLOPS = {"FFMA": 2, "FADD": 1, "FMUL": 1, "FFMA2": 4, "FADD2": 2, "FMUL2": 2, "
           "HFMA2": 4, "HADD2": 2, "HMUL2": 2}  # fmt: skip
 _WITHOUT_REGISTERS = (Pipe.NONE, Pipe.UNIFORM)
 _WARPS_PER_GROUP = 4
-_WIDE_ISSUE_CYCLES = 3  # a 64-bit product keeps other instructions from issuing, by Nsight Compute's dispatch stalls
 _WAVEFRONT_BITS = 1024
 
 
@@ -58,7 +57,7 @@ def _costs(kernel: Kernel, gpu: Gpu) -> np.ndarray:
         if instruction.opcode.endswith("MMA"):
             flops, interval, wavefronts = _tensor_work(instruction, gpu)
         elif instruction.opcode == "IMAD" and {"WIDE", "HI"}.intersection(instruction.modifiers):
-            interval, issue_cycles = 2 * interval, _WIDE_ISSUE_CYCLES
+            interval, issue_cycles = 2 * interval, gpu.intervals.wide_issue
         elif instruction.opcode in ("FFMA2", "FADD2", "FMUL2"):  # a pair saves an issue slot, but no lanes
             interval *= 2
         if unit.action == Action.GROUP_MMA:

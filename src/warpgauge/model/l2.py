@@ -19,15 +19,8 @@ from warpgauge.sample.records import Footprint
 _SECTORS = LINE_BYTES // SECTOR_BYTES
 _WHOLE_SECTOR = (1 << SECTOR_BYTES) - 1
 _PARTITIONS = 2
-# Sets fill unevenly, and replacement is not strictly by age. So a line stays for at least this share of the capacity,
-# and then for an exponentially distributed share more.
-_SHORTEST_STAY, _MEAN_OVERSTAY = 0.75, 0.25
-# A warp that hits runs ahead of those that miss, so it comes back to its own lines sooner than in strict turns.
-_OWN_OVERSTAY = 1.0
 # Blocks whose touches are this close, in waves, may ask at once.
 _SAME_MOMENT = 0.02
-# Blocks this close in the grid run on SMs that share a way to L2, on which requests for one line can merge.
-_NEIGHBOURS = 8
 _RECENT_READERS = 8
 
 # Sectors by instruction, for the whole grid.
@@ -71,6 +64,7 @@ _STATE = np.dtype(
             )
         ],
         ("partitions", "i8"),
+        ("neighbours", "i8"),
         ("fetch_sectors", "i8"),
         ("clock", "i8", _PARTITIONS),
     ]
@@ -99,8 +93,8 @@ def dram_traffic(footprint: Footprint, gpu: Gpu, instructions: int, moment: floa
         gpu.dram.access_bytes // SECTOR_BYTES,
         footprint.crowding / footprint.share,
     )
-    state["shortest"], state["tail"], state["own_tail"] = _SHORTEST_STAY, _MEAN_OVERSTAY, _OWN_OVERSTAY
-    state["moment"] = moment
+    state["shortest"], state["tail"] = gpu.l2.shortest_stay, gpu.l2.mean_overstay
+    state["own_tail"], state["neighbours"], state["moment"] = gpu.l2.own_overstay, gpu.l2.merging_sms, moment
     numbers, line_of = np.unique(touches["line"], return_inverse=True)
     lines = np.zeros(numbers.size, _LINE)
     lines["number"], lines["fetched_at"], lines["read_at"] = numbers, -np.inf, -np.inf
@@ -166,10 +160,10 @@ def _with_neighbours(sectors: int, together: int) -> int:
 
 
 @inline
-def _follows_neighbour(line: Any, touch: Any) -> bool:
+def _follows_neighbour(state: Any, line: Any, touch: Any) -> bool:
     follows = False
     for slot in range(_RECENT_READERS):
-        near = 0 < abs(line.read_by[slot] - touch.block) <= _NEIGHBOURS
+        near = 0 < abs(line.read_by[slot] - touch.block) <= state.neighbours
         follows |= near and touch.time - line.read_at[slot] < _SAME_MOMENT
     line.read_at[touch.block % _RECENT_READERS], line.read_by[touch.block % _RECENT_READERS] = touch.time, touch.block
     return follows
@@ -199,7 +193,7 @@ def _replay(
         fate, reads = fates[max(touch.instruction, 0)], touch.event != Event.STORE
         if reads and line.fetched_by != touch.block and touch.time - line.fetched_at < state.moment:
             fate.in_flight += weight * count_sectors(wanted & line.valid[home])
-        if touch.event == Event.LOAD and _follows_neighbour(line, touch):
+        if touch.event == Event.LOAD and _follows_neighbour(state, line, touch):
             fate.with_neighbour += weight * count_sectors(wanted)
         far, each = 0, weight
         state.overstay = state.own_tail if line.used_by == touch.block else state.tail

@@ -15,15 +15,8 @@ from warpgauge.model.sm_state import HISTORY, QUEUE_SLOTS, SCHEDULERS, Outcome, 
 from warpgauge.model.sm_supply import serve
 from warpgauge.model.units import Action, Pipe, Reason
 
-# Operands are read over this many cycles after issue, so a bank can be that far behind.
-_READ_WINDOW_CYCLES = 2.0
-# From issue until an instruction that holds a read counter has taken its operands.
-_OPERAND_CYCLES = 10.0
 # A scheduler may run this far ahead of the others, which saves looking at them after every issue.
 _LEAD_CYCLES = 4.0
-_QUEUED_GROUP_MMAS = 2
-_SPECIAL_QUEUE_CYCLES = 16.0
-_ADDRESS_CYCLES = 2.0
 _NEVER = 1e300  # but before infinity, which is when a scheduler without a ready warp issues
 
 
@@ -54,8 +47,8 @@ def run_sm(
             cost, sm.weight = costs[warp.pc], warp.weight
             sm.pace = warp.weight / sm.stretch if warp.weight != sm.stretch else 1.0
             _charge(sm, scheduler, warp, cost, now, outcome.stalls)
-            done = _occupy(scheduler, cost, now, sm.pace)
-            released, barrier = now + _OPERAND_CYCLES * sm.pace, -1
+            done = _occupy(sm, scheduler, cost, now)
+            released, barrier = now + sm.operands * sm.pace, -1
             if cost.action != Action.NONE:
                 released, done, barrier = _act(sm, scheduler, warp, cost, work, l1, dues, now, done)
             _raise_counters(warp, cost, released, done)
@@ -105,13 +98,14 @@ def _charge(sm: Any, scheduler: Any, warp: Any, cost: Any, now: float, stalls: n
 
 
 @inline
-def _occupy(scheduler: Any, cost: Any, now: float, pace: float) -> float:
+def _occupy(sm: Any, scheduler: Any, cost: Any, now: float) -> float:
     """Takes the issue slot, the register banks and the pipe. Returns when the result is due."""
-    same_warp, free_at = scheduler.last == scheduler.chosen, now + cost.issue_cycles * pace
+    pace, same_warp = sm.pace, scheduler.last == scheduler.chosen
+    free_at = now + cost.issue_cycles * pace
     for bank in range(REGISTER_BANKS):
         reads = cost.reads_with_reuse[bank] if same_warp else cost.reads[bank]
         scheduler.bank_free_at[bank] = max(scheduler.bank_free_at[bank], now) + reads * pace
-        free_at = max(free_at, scheduler.bank_free_at[bank] - _READ_WINDOW_CYCLES * pace)
+        free_at = max(free_at, scheduler.bank_free_at[bank] - sm.read_window * pace)
     scheduler.free_at, scheduler.last = free_at, scheduler.chosen
     pipes, interval = scheduler.pipe_free_at, cost.interval * pace
     if Pipe.FP32.value <= cost.pipe <= Pipe.HALF.value:
@@ -126,7 +120,7 @@ def _occupy(scheduler: Any, cost: Any, now: float, pace: float) -> float:
     elif cost.pipe == Pipe.SPECIAL:
         start = max(scheduler.special_done_at, now)
         scheduler.special_done_at = start + interval
-        pipes[Pipe.SPECIAL.value] = start - _SPECIAL_QUEUE_CYCLES * pace
+        pipes[Pipe.SPECIAL.value] = start - sm.special_queue * pace
         return start + cost.latency * pace
     elif interval:
         pipes[cost.pipe] = now + interval
@@ -152,7 +146,7 @@ def _act(
         sm.shared_busy += sm.weight * cost.wavefronts
         computed = max(scheduler.tensor_done_at, now) + cost.interval * pace
         scheduler.tensor_done_at = max(computed, start + cost.wavefronts * pace)
-        scheduler.pipe_free_at[Pipe.TENSOR.value] = scheduler.tensor_done_at - _QUEUED_GROUP_MMAS * cost.interval * pace
+        scheduler.pipe_free_at[Pipe.TENSOR.value] = scheduler.tensor_done_at - sm.queued_groups * cost.interval * pace
         done = scheduler.tensor_done_at + cost.latency * pace
     while warp.access < warp.end_access:
         access = work.accesses[warp.access]
@@ -177,8 +171,8 @@ def _act(
         queue, count = scheduler.queues[cost.pipe], scheduler.queued[cost.pipe]
         queue[count % QUEUE_SLOTS], scheduler.queued[cost.pipe] = start, count + 1
         has_room = queue[(count + 1 - sm.queue_entries) % QUEUE_SLOTS]
-        scheduler.pipe_free_at[cost.pipe] = max(has_room, now + _ADDRESS_CYCLES * pace)
-    return start + _OPERAND_CYCLES * pace, done, barrier
+        scheduler.pipe_free_at[cost.pipe] = max(has_room, now + sm.memory_interval * pace)
+    return start + sm.operands * pace, done, barrier
 
 
 @inline

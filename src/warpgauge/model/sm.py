@@ -113,10 +113,10 @@ def _cycles_per_instruction(outcome: Outcome, resident: int, overall: float) -> 
 
 
 def l1_bytes(setting: Setting) -> int:
-    """What the shared-memory carve-out leaves. Up to half of the whole, the driver sets aside twice what is needed."""
+    """What the shared-memory carve-out leaves. Up to half of the whole, the driver sets aside more than is needed."""
     limits, residency = setting.gpu.limits, setting.residency
     needed = residency.blocks_per_sm * residency.shared_bytes_per_block
-    needed = max(needed, min(2 * needed + 1, limits.l1_and_shared_bytes // 2))
+    needed = max(needed, min(int(setting.gpu.l1.carveout_factor * needed) + 1, limits.l1_and_shared_bytes // 2))
     return limits.l1_and_shared_bytes - 1024 * next(x for x in limits.shared_carveouts_kb if 1024 * x >= needed)
 
 
@@ -167,6 +167,21 @@ def _configured(setting: Setting, sharing_sms: float) -> np.ndarray:
         "warp_start": gpu.dispatch.warp_start_cycles,
         "branch": gpu.latencies.branch,
         "barrier": gpu.latencies.barrier,
+        "barrier_arrival": gpu.intervals.barrier_arrival,
+        "read_window": gpu.intervals.read_window,
+        "special_queue": gpu.intervals.special_queue,
+        "memory_interval": gpu.intervals.memory,
+        "operands": gpu.latencies.operands,
+        "queued_groups": gpu.tensor.queued_groups,
+        "replay": l1.replay_cycles,
+        "tag_banks": l1.tag_banks,
+        "store_interval": l1.store_interval_cycles,
+        "waiting_stores": l1.waiting_stores,
+        "outbound_buffer": l1.outbound_buffer_cycles,
+        "store_buffer": l2.store_buffer_cycles,
+        "burst": l2.burst_cycles,
+        "row_line_bits": (gpu.dram.row_bytes // LINE_BYTES // 2).bit_length(),
+        "page_line_bits": (l2.page_bytes // LINE_BYTES // 2).bit_length(),
         "shared_atomic": l1.shared_atomic_cycles,
         "l1_latency": l1.hit_cycles,
         "tag_cycles": 1 / l1.tags_per_cycle,
@@ -178,7 +193,7 @@ def _configured(setting: Setting, sharing_sms: float) -> np.ndarray:
         "dram_queue": gpu.dram.queue_cycles * slowed,
         "dram_turnaround": gpu.dram.turnaround_cycles * demand.writing * slowed,
         # Of a fetch that another SM began, short blocks wait for all, as they start together. Long ones meet by chance.
-        "late_share": min(0.5 + setting.traffic.fetch_waves, 1),
+        "late_share": min(l2.late_share + setting.traffic.fetch_waves, 1),
         "dram_stall_share": gpu.dram.stall_share,
         "dram_stall": gpu.dram.stall_cycles * slowed,
         # The rate of writes is the fabric's, which half of them cross.

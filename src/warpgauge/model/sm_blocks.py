@@ -18,7 +18,6 @@ from warpgauge.model.sm_state import BARRIERS, SCHEDULERS, Server, Work
 from warpgauge.model.sm_supply import serve
 from warpgauge.model.units import Reason
 
-_ARRIVAL_CYCLES = 2.0  # the SM counts warps into its barriers one at a time
 _COPY_BYTES = 1 << 36
 
 
@@ -49,7 +48,7 @@ def arrive(
         access = work.accesses[barrier]
         number, expected = access.width, access.lanes
         block.arrived[number] += 1
-        now = serve(sm, Server.BARRIERS.value, now, _ARRIVAL_CYCLES)
+        now = serve(sm, Server.BARRIERS.value, now, sm.barrier_arrival)
         if access.event == Event.BARRIER_WAIT:
             warp.barrier, warp.barrier_pc = number, access.instruction
             schedulers[warp.scheduler].ready_at[warp.seat] = np.inf

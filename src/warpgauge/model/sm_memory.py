@@ -15,13 +15,6 @@ from warpgauge.jit import device, inline
 from warpgauge.model.sm_state import L1_WAYS, SECTORS, STORE_SLOTS, Server
 from warpgauge.model.sm_supply import chance, count_sectors, read, serve, write
 
-# How far the buffers on the way to L2 let requests run ahead of the stage that serves them.
-_OUTBOUND_BUFFER_CYCLES = 64.0
-_STORE_BUFFER_CYCLES = 1000.0
-_TAG_BANKS = 4
-_WAITING_STORES = 10  # on average, at the exit of L1
-_REPLAY_LATENCY_CYCLES = 2.0  # that each further wavefront adds
-
 
 @inline
 def on_chip(sm: Any, access: Any, at: float, is_fill: bool) -> tuple[float, float]:
@@ -33,7 +26,7 @@ def on_chip(sm: Any, access: Any, at: float, is_fill: bool) -> tuple[float, floa
     wavefronts = np.int64(access.wavefronts) - (access.width // 4 - 1 if is_fill else 0)
     cycles = max(wavefronts, 1) * (sm.shared_atomic if access.event == Event.ATOMIC else 1.0)
     sm.shared_busy += cycles * sm.weight
-    return serve(sm, Server.BANKS.value, at, cycles), _REPLAY_LATENCY_CYCLES * max(cycles - 1, 0.0)
+    return serve(sm, Server.BANKS.value, at, cycles), sm.replay * max(cycles - 1, 0.0)
 
 
 @device
@@ -43,10 +36,10 @@ def off_chip(
     """When a request to global or local memory leaves its queue, and when it is done."""
     offset, free_at = warp.local_offset if access.space == Space.LOCAL else warp.offset, sm.free_at
     start = max(at, free_at[Server.TAGS.value], free_at[Server.BANKS.value])
-    start = max(start, free_at[Server.OUTBOUND.value] - _OUTBOUND_BUFFER_CYCLES)
+    start = max(start, free_at[Server.OUTBOUND.value] - sm.outbound_buffer)
     if access.event != Event.LOAD:
         for server in (Server.L2_TAGS.value, Server.FABRIC.value, Server.UPDATES.value, Server.DRAM.value):
-            start = max(start, free_at[server] - _STORE_BUFFER_CYCLES)
+            start = max(start, free_at[server] - sm.store_buffer)
     due.dram, due.late = due.dram + due.dram_rate, due.late + due.late_rate
     due.crossing += due.crossing_rate
     due.far, due.merged = due.far + due.far_rate, due.merged + due.merged_rate
@@ -64,7 +57,7 @@ def off_chip(
                 else:
                     arrives = _store(sm, l1, due, line, sectors, repeats, access, start)
                 # Each bank of tags looks up one line a cycle. `lookups` counts them, a byte a bank.
-                bank = 8 * _tag_bank(line)
+                bank = 8 * _tag_bank(sm, line)
                 lookups += 1 << bank
                 done, sectors, repeats, tag_cycles = max(done, arrives), 0, 1, max(tag_cycles, lookups >> bank & 0xFF)
             line, sectors = sector // SECTORS, sectors | 1 << sector % SECTORS
@@ -72,21 +65,21 @@ def off_chip(
     if access.event == Event.LOAD and access.space == Space.GLOBAL:
         sm.load_sectors += sm.weight * access.sectors
         sm.load_hits += sm.weight * hits
-    cycles = max(np.float64(access.wavefronts), tag_cycles * _TAG_BANKS * sm.tag_cycles if tag_cycles > 1 else 1.0)
+    cycles = max(np.float64(access.wavefronts), tag_cycles * sm.tag_banks * sm.tag_cycles if tag_cycles > 1 else 1.0)
     serve(sm, Server.TAGS.value, start, cycles)
     if access.event != Event.LOAD:  # what is stored passes the banks again on its way out
         serve(sm, Server.BANKS.value, at, np.float64(access.wavefronts) + access.sectors)
     elif access.cached:
         serve(sm, Server.BANKS.value, at, np.float64(access.wavefronts))
-    return start, done + _REPLAY_LATENCY_CYCLES * max(cycles - 1, 0) + sm.l1_latency
+    return start, done + sm.replay * max(cycles - 1, 0) + sm.l1_latency
 
 
 @inline
-def _tag_bank(line: int) -> int:
+def _tag_bank(sm: Any, line: int) -> int:
     """Folding the address spreads every power-of-two stride evenly."""
     for shift in (16, 8, 4, 2):
         line ^= line >> shift
-    return line % _TAG_BANKS
+    return line & sm.tag_banks - 1
 
 
 @inline
@@ -151,7 +144,9 @@ def _store(sm: Any, l1: np.ndarray, due: Any, line: int, sectors: int, repeats: 
         # A store joins an earlier one to its sectors that is still waiting to leave.
         slot = line % STORE_SLOTS
         since = sm.stores - sm.stored_at[slot]
-        waiting = sm.stored_lines[slot] == line and since < -_WAITING_STORES * np.log(chance(sm.issued + (line << 24)))
+        waiting = sm.stored_lines[slot] == line and since < -sm.waiting_stores * np.log(
+            chance(sm.issued + (line << 24))
+        )
         sectors &= ~sm.stored_sectors[slot] if waiting else -1
         if not sectors:
             return at

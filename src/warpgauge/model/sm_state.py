@@ -95,8 +95,12 @@ TOTALS = ("instructions", "shared_busy", "load_sectors", "load_hits", "l2_read_s
 SM = np.dtype(
     [
         # Settings
-        *_integers("warps_per_block frame_bytes queue_entries instruction_limit"),
+        *_integers(
+            "warps_per_block frame_bytes queue_entries instruction_limit tag_banks row_line_bits page_line_bits"
+        ),
         *_floats("block_interval block_start warp_start branch barrier shared_atomic"),
+        *_floats("read_window operands queued_groups special_queue memory_interval barrier_arrival"),
+        *_floats("replay store_interval waiting_stores outbound_buffer store_buffer burst"),
         *_floats("l1_latency tag_cycles fill_cycles store_cycles l2_latency far_latency dram_latency dram_queue"),
         *_floats("l2_read_sector l2_read_request l2_write_sector l2_write_request l2_atomic update_sector"),
         *_floats("l2_partial_request fabric_sector l2_queue delivery_sector constant_replay"),

@@ -9,13 +9,10 @@ import numpy as np
 from warpgauge.jit import device, inline
 from warpgauge.model.sm_state import SECTORS, Server
 
-# A share is an average: an SM can run this far ahead of it while others pause.
-_BURST_CYCLES = 400.0
+# The latency follows the load, which is estimated as a moving average over a few trips to DRAM. The estimate is
+# noisy, so it is capped short of the curve's pole, where the server's own queue takes over.
 _LOAD_MEMORY_CYCLES = 2000.0
 _HIGHEST_LOAD = 0.9
-_LEAST_STORE_CYCLES = 2.0  # an address, then data
-# Neighbouring lines share a DRAM row, and with it their wait. More of them share a partition.
-_ROW_LINE_BITS, _PAGE_LINE_BITS = 3, 5
 
 
 @inline
@@ -35,7 +32,7 @@ def serve(sm: Any, server: int, at: float, cycles: float) -> float:
 @inline
 def _share(sm: Any, server: int, at: float, cycles: float) -> float:
     """When a request has passed a server that all SMs share."""
-    return max(serve(sm, server, at - _BURST_CYCLES, cycles) + cycles * sm.pace, at)
+    return max(serve(sm, server, at - sm.burst, cycles) + cycles * sm.pace, at)
 
 
 @inline
@@ -98,7 +95,7 @@ def write(sm: Any, due: Any, line: int, count: int, whole: bool, passes: int, at
         each_further = (SECTORS * sm.l2_write_sector - sm.l2_write_request) / (SECTORS - 1)
         cycles = sm.l2_write_request + each_further * (count - 1)
         cycles += 0 if whole else count * (sm.l2_partial_request - sm.l2_write_request)
-    at = sent = serve(sm, Server.OUTBOUND.value, at, max(count * sm.store_cycles, _LEAST_STORE_CYCLES * max(passes, 1)))
+    at = sent = serve(sm, Server.OUTBOUND.value, at, max(count * sm.store_cycles, sm.store_interval * max(passes, 1)))
     at = max(at, _share(sm, Server.L2_TAGS.value, sent, sm.l2_write_request if whole and not passes else cycles))
     at = max(at, _share(sm, Server.FABRIC.value, sent, cycles if whole or passes else count * sm.l2_write_sector))
     at = max(at, _share(sm, Server.UPDATES.value, sent, count * sm.update_sector))
@@ -125,8 +122,8 @@ def _beyond_l2(sm: Any, due: Any, line: int, count: int, sent: float, at: float)
         return at + sm.far_latency
     else:
         return at
-    key = (line >> _ROW_LINE_BITS) + (np.int64(sent / _LOAD_MEMORY_CYCLES) << 44)
-    far = sm.far_latency if chance(line >> _PAGE_LINE_BITS) < 0.5 else 0.0
+    key = (line >> sm.row_line_bits) + (np.int64(sent / _LOAD_MEMORY_CYCLES) << 44)
+    far = sm.far_latency if chance(line >> sm.page_line_bits) < 0.5 else 0.0
     stall = 2 * sm.dram_stall * max(1 - chance(~key) / sm.dram_stall_share, 0.0) if sm.dram_stall_share else 0.0
     crowding = _crowding(sm, Server.DRAM.value)
     queue = 2 * sm.dram_queue * crowding * chance(key)

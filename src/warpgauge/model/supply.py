@@ -7,15 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from warpgauge.emulate.records import LINE_BYTES, SECTOR_BYTES
-from warpgauge.gpu.records import Gpu
+from warpgauge.gpu.records import L2, Dram, Gpu
 from warpgauge.model.l2 import Traffic
 from warpgauge.sample.records import Trace
 
-# The slices of L2 come in groups. A page is spread evenly over one group, which a hash of its address chooses.
-_PAGE_BYTES = 4096
 _PLACEMENTS = 16
 _EXAMINED_ACCESSES = 20_000
-_DRIFT = 0.25
 _FLOAT_TYPES = ("F16", "BF16", "F32", "F64")
 
 
@@ -32,7 +29,7 @@ class Demand:
 def demand(trace: Trace, traffic: Traffic, gpu: Gpu) -> Demand:
     dram, reads, writes = gpu.dram, traffic.read_bytes + traffic.fill_bytes, traffic.write_bytes
     mix = 4 * reads * writes / max(reads + writes, 1) ** 2
-    order, adjacency = _order(trace, traffic), _adjacency(trace, traffic)
+    order, adjacency = _order(trace, traffic, dram), _adjacency(trace, traffic, dram)
     mixed_gbs = np.interp(order, (0, 1), (dram.drifting_gbs, dram.mixed_gbs))
     turning = mix * (reads + writes) * max(1 / mixed_gbs - 0.5 / dram.read_gbs - 0.5 / dram.write_gbs, 0)
     fills, speedup = (
@@ -50,14 +47,14 @@ def demand(trace: Trace, traffic: Traffic, gpu: Gpu) -> Demand:
     )
 
 
-def _order(trace: Trace, traffic: Traffic) -> float:
+def _order(trace: Trace, traffic: Traffic, dram: Dram) -> float:
     """From 1 to 0: the more often a warp comes back to a load, the farther the grid drifts out of address order."""
     launch, misses = trace.launch, traffic.fates["from_dram"]
     visits = trace.counts["requests"] / (launch.blocks * launch.warps_per_block)
-    return float(np.average(np.maximum(visits, 1) ** -_DRIFT, weights=misses)) if misses.any() else 1.0
+    return float(np.average(np.maximum(visits, 1) ** -dram.drift_exponent, weights=misses)) if misses.any() else 1.0
 
 
-def _adjacency(trace: Trace, traffic: Traffic) -> float:
+def _adjacency(trace: Trace, traffic: Traffic, dram: Dram) -> float:
     """The share of the requested sectors that belong to requests that cover a row's neighbouring lines."""
     execution = trace.shift.execution
     accesses = execution.accesses[:_EXAMINED_ACCESSES]
@@ -65,7 +62,7 @@ def _adjacency(trace: Trace, traffic: Traffic) -> float:
     reaches_dram = (traffic.fates["from_dram"] > 0) | (trace.counts["written_sectors"] > 0)
     sectors, first = accesses["sectors"] * reaches_dram[accesses["instruction"]], accesses["first_segment"]
     span = execution.segments["address"][first + accesses["segments"] - 1] - execution.segments["address"][first]
-    dense = (span <= LINE_BYTES * accesses["sectors"].astype(np.int64)) & (span >= _PAGE_BYTES // 8)
+    dense = (span <= LINE_BYTES * accesses["sectors"].astype(np.int64)) & (span >= dram.row_bytes // 2)
     return float(np.average(dense, weights=sectors)) if sectors.any() else 0.0
 
 
@@ -78,19 +75,22 @@ def _updates_ns(trace: Trace, gpu: Gpu) -> float:
     times, slices = updates["times"], l2.atomics_per_ns * l2.slice_update_ns
     sectors = updates["address"] // SECTOR_BYTES
     _, sector = np.unique(sectors, return_inverse=True)
-    atomics_ns = _busiest_slice(sectors, times * ~stores, slices, l2.slice_bytes) * l2.slice_update_ns
-    stores_ns = _busiest_slice(sectors, times * stores, slices, l2.slice_bytes) * slices / l2.partial_writes_per_ns
+    atomics_ns = _busiest_slice(sectors, times * ~stores, slices, l2) * l2.slice_update_ns
+    stores_ns = _busiest_slice(sectors, times * stores, slices, l2) * slices / l2.partial_writes_per_ns
     # Stores to a few sectors merge on their way, while a sum of floats waits for the one before it.
     stores_ns = min(stores_ns, (times * stores).sum() * l2.merged_store_ns)
     return max(atomics_ns + stores_ns, np.bincount(sector, times * floats).max() * l2.float_update_ns)
 
 
-def _busiest_slice(sectors: np.ndarray, times: np.ndarray, slices: float, slice_bytes: int) -> float:
-    """Its updates, on average over the places where the buffers may lie."""
+def _busiest_slice(sectors: np.ndarray, times: np.ndarray, slices: float, l2: L2) -> float:
+    """Its updates, on average over the places where the buffers may lie.
+
+    The slices come in groups. A page is spread evenly over one group, which a hash of its address chooses.
+    """
     if not times.any():
         return 0.0
-    granules, owner = np.unique(sectors * SECTOR_BYTES // slice_bytes, return_inverse=True)
-    loads, group_size = np.bincount(owner, times), max(_PAGE_BYTES // slice_bytes, 1)
+    granules, owner = np.unique(sectors * SECTOR_BYTES // l2.slice_bytes, return_inverse=True)
+    loads, group_size = np.bincount(owner, times), max(l2.page_bytes // l2.slice_bytes, 1)
     pages, page = np.unique(granules // group_size, return_inverse=True)
     most = []
     for placement in range(_PLACEMENTS):
