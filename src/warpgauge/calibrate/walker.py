@@ -37,6 +37,7 @@ class Walk(NamedTuple):
     warps: int = 0  # on each SM; 0 fills it
     sms: int = 0  # 0 for all
     one_step: bool = False  # a block for each step, which keeps the grid's accesses in address order
+    trips: int = 1  # with `one_step`, a block for so many steps instead, a grid apart
 
 
 @dataclass
@@ -64,7 +65,7 @@ class Walker:
             room = limits.shared_bytes_per_sm // (warps // SHORT_BLOCK_WARPS) // 128 * 128
             shared = room - limits.reserved_shared_bytes if 0 < walk.warps < limits.max_warps_per_sm else 0
         block_bytes = threads * walk.width * (walk.reads + walk.writes)
-        blocks = blocks or moved_bytes // block_bytes
+        blocks = blocks or moved_bytes // (block_bytes * walk.trips)
         steps, stride = max(moved_bytes // (blocks * block_bytes), 1), walk.stride or max(walk.group_bytes, 32)
         bits = (int(np.log2(x)) for x in (walk.group_bytes // walk.width, region_bytes // stride))
         starts = (x.address + place * region_bytes % self.dram_bytes for x in (self.source, self.target))
