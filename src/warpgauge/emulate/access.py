@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from warpgauge.emulate.bits import count_lanes, first_lane, scramble
-from warpgauge.emulate.geometry import count_distinct, count_wavefronts, log_segments
+from warpgauge.emulate.geometry import count_distinct, count_wavefronts, log_segments, split_copy
 from warpgauge.emulate.lanes import lanes_where
 from warpgauge.emulate.microop import LANES, Op
 from warpgauge.emulate.records import SECTOR_BYTES, Event
@@ -101,11 +101,20 @@ def log_event(control: Any, warp: Any, accesses: np.ndarray, instruction: int, e
     record = accesses[control.accesses]
     record.warp, record.instruction, record.run, record.event = warp.number, instruction, warp.runs, event
     record.first_segment, record.segments, record.sectors, record.wavefronts = control.segments, 0, 0, 0
-    record.space, record.cached = Space.SHARED.value, False
+    record.space, record.cached, record.extra_requests, record.extra_sectors = Space.SHARED.value, False, 0, 0
     control.accesses += control.logs
     control.low_on_room |= control.accesses + _HEADROOM > accesses.size
     warp.accesses += 1
     return record
+
+
+@device
+def log_match(control: Any, warp: Any, accesses: np.ndarray, instruction: int, mask: int) -> None:
+    """`control.out` holds each lane's peers."""
+    record = log_event(control, warp, accesses, instruction, Event.MATCH.value)
+    record.space, record.lanes, record.width = Space.CONSTANT.value, count_lanes(mask), 0
+    for lane in range(LANES):
+        record.wavefronts += mask >> lane & 1 and first_lane(np.int64(control.out[0, lane])) == lane
 
 
 @inline
@@ -135,6 +144,10 @@ def log_access(
         record.sectors = log_segments(control, segments, width, LANES - record.lanes)
         record.segments = control.segments - record.first_segment
         control.low_on_room |= control.segments + _HEADROOM > segments.size
+        for lane in range(LANES if kind.bypass else 0):
+            control.copied[lane] = control.addresses[lane] if mask >> lane & 1 else 0
+    elif kind.bypass and kind.space == Space.SHARED and accesses[control.accesses - 2].segments:
+        split_copy(control, accesses[control.accesses - 2])
     return record
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from warpgauge.emulate.bits import first_lane
 from warpgauge.emulate.microop import LANES
-from warpgauge.emulate.records import SECTOR_BYTES
+from warpgauge.emulate.records import LINE_BYTES, SECTOR_BYTES
 from warpgauge.emulate.state import PATTERN_SLOTS
 from warpgauge.jit import device, inline
 
 _BANKS = 32
+_COPYING_LANES = 8  # of 16 bytes each, which are taken together
 
 
 @device
@@ -100,6 +101,38 @@ def _wavefronts(control: Any, mask: int, width: int, merges: bool, pairs: bool) 
                 most = max(most, depth)
         total += most
     return total
+
+
+@device
+def split_copy(control: Any, load: Any) -> None:
+    """Counts what a copy that bypasses L1 asks for again, now that its targets in shared memory are known.
+
+    L2's answer is written straight to the banks, so a request serves one row of them, and each of its sectors one
+    aligned place in that row. L1 counts those places as sectors.
+    """
+    sources, targets, places, sectors = control.copied, control.addresses, 0, 0
+    for lane in range(LANES):
+        source, target = sources[lane], targets[lane]
+        in_line = in_sector = in_place = in_request = whole = splits = False
+        for other in range(lane - lane % _COPYING_LANES, lane if source else 0):
+            apart, landing_apart = sources[other] ^ source, targets[other] ^ target
+            if apart < LINE_BYTES:
+                in_line, in_sector = True, in_sector or apart < SECTOR_BYTES
+                in_request, in_place = (
+                    in_request or landing_apart < LINE_BYTES,
+                    in_place or landing_apart < SECTOR_BYTES,
+                )
+                whole |= apart < SECTOR_BYTES and landing_apart < SECTOR_BYTES
+                splits |= apart < SECTOR_BYTES <= landing_apart < LINE_BYTES
+        # The second halves of split sectors travel together, in one more request for their line and row.
+        control.bank_load[lane] = splits
+        for other in range(lane - lane % _COPYING_LANES, lane if splits else 0):
+            together = sources[other] ^ source < LINE_BYTES and targets[other] ^ target < LINE_BYTES
+            splits &= not (together and control.bank_load[other])
+        load.extra_requests += (in_line and not in_request) or splits
+        load.extra_sectors += in_sector and not whole
+        places, sectors = places + (not in_place), sectors + (not in_sector)
+    load.sectors += max(places - sectors, 0)
 
 
 @device

@@ -18,11 +18,12 @@ class Event(IntEnum):
     LOAD = 0
     STORE = auto()
     ATOMIC = auto()
+    MATCH = auto()  # it takes its distinct values one at a time, as a constant load takes addresses
     BARRIER_WAIT = auto()
     BARRIER_ARRIVE = auto()
 
 
-# One execution of a memory instruction, or a warp's arrival at a barrier. An asynchronous copy makes two.
+# One execution of a memory instruction or a match, or a warp's arrival at a barrier. An asynchronous copy makes two.
 ACCESS = np.dtype(
     [
         ("warp", "i4"),
@@ -37,7 +38,11 @@ ACCESS = np.dtype(
         ("width", "u1"),  # bytes per lane; at a barrier: its number
         ("wavefronts", "u1"),  # passes through the 32 banks; for constant memory: distinct addresses
         ("sectors", "u1"),
-    ]
+        # What an asynchronous copy asks of L2 again, because of where its lanes land in shared memory.
+        ("extra_requests", "u1"),
+        ("extra_sectors", "u1"),
+    ],
+    align=True,
 )
 
 # Bytes that an access touches without a gap. An access's segments are in address order.

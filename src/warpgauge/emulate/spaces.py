@@ -80,7 +80,7 @@ class MemoryOp(NamedTuple):
     element: Element = Element.UNSIGNED
     function: Function = Function.NONE
     coherent: bool = False  # it must see other blocks' writes, so it bypasses L1
-    bypass: bool = False  # it bypasses L1 for another reason
+    bypass: bool = False  # it bypasses L1 for another reason; in shared memory, the load before it did
     ragged: bool = False  # the address's low bits count bytes at the end that read as zero
     matrices: int = 0  # of ldmatrix and stmatrix; negative where they are transposed
 

@@ -128,6 +128,7 @@ CONTROL = np.dtype(
         *_integers("fault_warp fault_instruction fault_lane fault_address fault_origins"),
         # Scratch space and tables
         ("addresses", "i8", LANES),
+        ("copied", "i8", LANES),  # the sources of the latest asynchronous copy; 0 where a lane has none
         ("sorted", "i8", LANES),
         ("bank_load", "i8", LANES),
         ("out", "u4", (MAX_RESULTS, LANES)),

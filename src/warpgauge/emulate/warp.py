@@ -12,6 +12,7 @@ from warpgauge.emulate.access import (
     in_one_buffer,
     log_access,
     log_event,
+    log_match,
     track_skipped_stores,
 )
 from warpgauge.emulate.alu import evaluate
@@ -77,6 +78,8 @@ def run_warp(
                 continue
             evaluate(uop, rows, mask, out)
             work += _RARE_WORK if op > _LAST_COMMON else 0
+            if op == Op.MATCH and control.logs and mask:
+                log_match(control, warp, log.accesses, instruction, mask)
             if uop.cross_lane and doubt & mask:
                 doubt |= ALL_LANES
         elif op == Op.GUARD:

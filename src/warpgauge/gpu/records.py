@@ -126,6 +126,7 @@ class L2:
     slice_update_ns: float  # between atomics in one slice
     float_update_ns: float  # between floating-point atomics on one sector
     merged_store_ns: float  # between stores to one sector
+    invalidation_ns: float  # of the fabric, when a store meets a sector that the other partition holds
     slice_bytes: int  # neighbouring bytes that share a slice
     page_bytes: int  # and that share a partition, and a group of slices in it
 

@@ -24,13 +24,16 @@ _SAME_MOMENT = 0.02
 _RECENT_READERS = 8
 
 # Sectors by instruction, for the whole grid.
-FATE = np.dtype([("from_dram", "f8"), ("far", "f8"), ("in_flight", "f8"), ("with_neighbour", "f8"), ("crossing", "f8")])
+FATE = np.dtype([(x, "f8") for x in ("from_dram", "far", "in_flight", "with_neighbour", "crossing", "invalidations")])
 
 _LINE = np.dtype(
     [
         ("number", "i8"),
         ("used", "i8", _PARTITIONS),  # the partition's clock at the last touch; 0 for never
         ("valid", "i8", _PARTITIONS),  # a bit for each sector
+        ("written_far", "i8"),  # for each that the other partition has just written part of, and still holds
+        ("written_far_at", "f8"),
+        ("invalidated_by", "i8"),  # one more than the block
         ("written", "i8", _SECTORS),  # a bit for each dirty byte
         ("written_weight", "f8", _SECTORS),
         ("fetched_at", "f8"),
@@ -229,6 +232,10 @@ def _replay(
             write_accesses += _write(state, line, touch, each, home)
             line.seen, line.stored = line.seen | wanted, line.stored | wanted
             line.valid[near] |= line.valid[home] & wanted
+            if touch.event == Event.STORE and near != home:
+                line.written_far, line.written_far_at = wanted & ~line.valid[home], touch.time
+            elif touch.event == Event.STORE and state.partitions > 1:
+                fate.invalidations += weight * _invalidate(state, trees, line, touch, 1 - home, wanted)
     state.overstay = state.tail
     # What is still dirty at the end costs a cold launch nothing. A warm one began with as much, and wrote that back.
     for index in range(lines.size if touches.size and touches[0].instruction >= 0 else 0):
@@ -243,6 +250,18 @@ def _replay(
                     state.filled -= 0 if line.valid[home] >> sector & 1 else state.line_weight
             write_accesses -= state.line_weight if dirty else 0
     return write_accesses
+
+
+@inline
+def _invalidate(state: Any, trees: np.ndarray, line: Any, touch: Any, far: int, sectors: int) -> bool:
+    """A store at a line's home takes its sectors from the other partition. Returns whether that needs a message."""
+    pending = line.written_far if touch.time - line.written_far_at < state.moment else 0
+    held = (line.valid[far] | pending) & sectors != 0 and _lines_since(state, trees[far], line, far) < 1
+    line.valid[far], line.written_far = line.valid[far] & ~sectors, line.written_far & ~sectors
+    if not held or line.invalidated_by == touch.block + 1:  # a request with gaps is several touches
+        return False
+    line.invalidated_by = touch.block + 1
+    return True
 
 
 @inline

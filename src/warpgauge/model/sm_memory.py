@@ -13,15 +13,16 @@ from warpgauge.emulate.records import SECTOR_BYTES, Event
 from warpgauge.emulate.spaces import Space
 from warpgauge.jit import device, inline
 from warpgauge.model.sm_state import L1_WAYS, SECTORS, STORE_SLOTS, Server
-from warpgauge.model.sm_supply import chance, count_sectors, read, serve, write
+from warpgauge.model.sm_supply import chance, count_sectors, read, read_again, serve, write
 
 
 @inline
 def on_chip(sm: Any, access: Any, at: float, is_fill: bool) -> tuple[float, float]:
     """When a request to shared or constant memory leaves its queue, and what its replays add to the latency."""
     if access.space == Space.CONSTANT:
-        cycles = sm.constant_replay * access.wavefronts
-        return serve(sm, Server.CONSTANT.value, at, cycles), max(cycles - sm.constant_replay, 0.0)
+        each = sm.match_value if access.event == Event.MATCH else sm.constant_replay
+        start = serve(sm, Server.CONSTANT.value, at, sm.constant_replay * access.wavefronts)
+        return start, each * max(access.wavefronts - 1.0, 0.0)
     # An asynchronous copy's data reaches the banks as a fill does, so only its address and its conflicts take turns.
     wavefronts = np.int64(access.wavefronts) - (access.width // 4 - 1 if is_fill else 0)
     cycles = max(wavefronts, 1) * (sm.shared_atomic if access.event == Event.ATOMIC else 1.0)
@@ -42,7 +43,7 @@ def off_chip(
             start = max(start, free_at[server] - sm.store_buffer)
     due.dram, due.late = due.dram + due.dram_rate, due.late + due.late_rate
     due.crossing += due.crossing_rate
-    due.far, due.merged = due.far + due.far_rate, due.merged + due.merged_rate
+    due.far, due.merged = due.far + due.far_rate, due.merged + (0 if access.extra_requests else due.merged_rate)
 
     done, line, sectors, hits, repeats, lookups, tag_cycles = start, -1, 0, 0, 1, 0, 0
     for index in range(access.first_segment, access.first_segment + access.segments + 1):
@@ -62,6 +63,8 @@ def off_chip(
                 done, sectors, repeats, tag_cycles = max(done, arrives), 0, 1, max(tag_cycles, lookups >> bank & 0xFF)
             line, sectors = sector // SECTORS, sectors | 1 << sector % SECTORS
             repeats = 1 if last else max(repeats, segments[index].repeats)
+    if access.extra_requests:
+        done = max(done, read_again(sm, np.int64(access.extra_requests), np.int64(access.extra_sectors), start))
     if access.event == Event.LOAD and access.space == Space.GLOBAL:
         sm.load_sectors += sm.weight * access.sectors
         sm.load_hits += sm.weight * hits

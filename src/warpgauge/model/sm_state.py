@@ -101,6 +101,7 @@ SM = np.dtype(
         *_floats("block_interval block_start warp_start branch barrier shared_atomic"),
         *_floats("read_window operands queued_groups special_queue memory_interval barrier_arrival"),
         *_floats("replay store_interval waiting_stores outbound_buffer store_buffer burst"),
+        *_floats("atomic_crowding invalidation_sector match_value"),
         *_floats("l1_latency tag_cycles fill_cycles store_cycles l2_latency far_latency dram_latency dram_queue"),
         *_floats("l2_read_sector l2_read_request l2_write_sector l2_write_request l2_atomic update_sector"),
         *_floats("l2_partial_request fabric_sector l2_queue delivery_sector constant_replay"),

@@ -82,13 +82,25 @@ def read(sm: Any, due: Any, line: int, count: int, at: float) -> float:
 
 
 @device
+def read_again(sm: Any, requests: int, count: int, at: float) -> float:
+    """As `read`, for further requests on lines that have just been asked for, with `count` sectors between them."""
+    sm.l2_read_sectors += sm.weight * count
+    sent = serve(sm, Server.OUTBOUND.value, at, np.float64(requests))
+    at = _share(sm, Server.L2_TAGS.value, sent, requests * sm.l2_read_request)
+    at = max(at, _loaded(sm, Server.L2_READS.value, sent, count * sm.l2_read_sector))
+    at = max(at, _share(sm, Server.DELIVERY.value, sent, count * sm.delivery_sector))
+    return max(at, serve(sm, Server.INBOUND.value, sent, count * sm.fill_cycles)) + sm.l2_latency
+
+
+@device
 def write(sm: Any, due: Any, line: int, count: int, whole: bool, passes: int, at: float) -> float:
     """When the answer to a store or an atomic on `count` sectors of a line has come.
 
     An atomic makes `passes` requests, one for each lane that meets another on a word. A store makes 0.
     """
     if passes:
-        cycles = (count + passes - 1) * sm.l2_atomic
+        cycles = count * sm.l2_atomic + (passes - 1) * max(count * sm.l2_atomic, sm.l2_partial_request)
+        cycles *= sm.atomic_crowding
     else:
         sm.l2_write_sectors += sm.weight * count
         # From a lone sector to a whole line, the cost rises evenly. A sector that is written in part costs more.
@@ -97,7 +109,8 @@ def write(sm: Any, due: Any, line: int, count: int, whole: bool, passes: int, at
         cycles += 0 if whole else count * (sm.l2_partial_request - sm.l2_write_request)
     at = sent = serve(sm, Server.OUTBOUND.value, at, max(count * sm.store_cycles, sm.store_interval * max(passes, 1)))
     at = max(at, _share(sm, Server.L2_TAGS.value, sent, sm.l2_write_request if whole and not passes else cycles))
-    at = max(at, _share(sm, Server.FABRIC.value, sent, cycles if whole or passes else count * sm.l2_write_sector))
+    crossing = cycles if whole or passes else count * sm.l2_write_sector
+    at = max(at, _share(sm, Server.FABRIC.value, sent, crossing + count * sm.invalidation_sector))
     at = max(at, _share(sm, Server.UPDATES.value, sent, count * sm.update_sector))
     _loaded(sm, Server.DRAM.value, sent, count * sm.dram_write_sector)
     return (_beyond_l2(sm, due, line, count, sent, at) if passes else at) + sm.l2_latency + sm.far_latency / 2

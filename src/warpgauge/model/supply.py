@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warpgauge.emulate.records import LINE_BYTES, SECTOR_BYTES
+from warpgauge.emulate.records import LINE_BYTES, SECTOR_BYTES, Event
 from warpgauge.gpu.records import L2, Dram, Gpu
 from warpgauge.model.l2 import Traffic
 from warpgauge.sample.records import Trace
@@ -24,6 +24,7 @@ class Demand:
     dram_writes_ns: float  # with the fills that partly written sectors need
     updates_ns: float  # of the L2 slice that takes the most stores and atomics
     writing: float  # DRAM's writes over half of its traffic, 1 at most: how often the bus turns round
+    atomic_crowding: float  # how much slower atomics go, because those in flight at one time leave slices idle
 
 
 def demand(trace: Trace, traffic: Traffic, gpu: Gpu) -> Demand:
@@ -44,6 +45,7 @@ def demand(trace: Trace, traffic: Traffic, gpu: Gpu) -> Demand:
         ),
         updates_ns=_updates_ns(trace, gpu) if trace.updates.size else 0.0,
         writing=min(2 * writes / max(reads + writes, 1), 1),
+        atomic_crowding=_atomic_crowding(trace, traffic, gpu.l2),
     )
 
 
@@ -66,6 +68,24 @@ def _adjacency(trace: Trace, traffic: Traffic, dram: Dram) -> float:
     return float(np.average(dense, weights=sectors)) if sectors.any() else 0.0
 
 
+def _atomic_crowding(trace: Trace, traffic: Traffic, l2: L2) -> float:
+    """Sorted keys make a window of hot addresses that moves. One that stands still is left to `_busiest_slice`.
+
+    Streams that each wait for a slice of their own choice are a closed queueing network: n of them keep
+    n / (n + slices) of the slices busy.
+    """
+    touches = trace.footprint.touches
+    touches = touches[(touches["event"] == Event.ATOMIC) & (touches["instruction"] >= 0)]
+    if not touches.size:
+        return 1.0
+    lines, line = np.unique(touches["line"], return_inverse=True)
+    moments, moment = np.unique(touches["time"] // np.clip(2 * traffic.fetch_waves, 1e-6, 1), return_inverse=True)
+    at_once = np.unique(moment * lines.size + line).size / moments.size
+    slices = l2.atomics_per_ns * l2.slice_update_ns
+    streams_per_line = LINE_BYTES / l2.slice_bytes * trace.footprint.crowding / trace.footprint.share
+    return 1 + slices / streams_per_line * (1 / at_once - 1 / lines.size)
+
+
 def _updates_ns(trace: Trace, gpu: Gpu) -> float:
     updates, l2 = trace.updates, gpu.l2
     indices, owner = np.unique(updates["instruction"], return_inverse=True)
@@ -76,6 +96,9 @@ def _updates_ns(trace: Trace, gpu: Gpu) -> float:
     sectors = updates["address"] // SECTOR_BYTES
     _, sector = np.unique(sectors, return_inverse=True)
     atomics_ns = _busiest_slice(sectors, times * ~stores, slices, l2) * l2.slice_update_ns
+    # That slice has its share of the uncontended ones to serve as well.
+    issued = trace.counts["written_sectors"][np.unique(updates["instruction"][~stores])].sum()
+    atomics_ns += max(issued - (times * ~stores).sum(), 0) / l2.atomics_per_ns
     stores_ns = _busiest_slice(sectors, times * stores, slices, l2) * slices / l2.partial_writes_per_ns
     # Stores to a few sectors merge on their way, while a sum of floats waits for the one before it.
     stores_ns = min(stores_ns, (times * stores).sum() * l2.merged_store_ns)

@@ -124,7 +124,8 @@ def _copy_to_shared(b: Builder) -> None:
     target, source, *rest = b.operands
     words = [b.temporary() for _ in range(_words(access))]
     b.emit(Op.LOAD, words, _address(b, source, Space.GLOBAL, b.predicate(rest[0]) if rest else ONE), access.pack())
-    b.emit(Op.STORE, [], [*_address(b, target, Space.SHARED), *words], MemoryOp(Space.SHARED, access.width).pack())
+    landing = MemoryOp(Space.SHARED, access.width, bypass=access.bypass)
+    b.emit(Op.STORE, [], [*_address(b, target, Space.SHARED), *words], landing.pack())
 
 
 def _matrices(b: Builder) -> MemoryOp:
