@@ -28,7 +28,7 @@ CHAIN_KERNEL(mix_wide, 1, 32, Mix<MultiplyWide>)
 CHAIN_KERNEL(mix_high, 1, 32, Mix<MultiplyHigh>)
 
 // Runs of RUN multiply-adds whose three sources all lie in one bank, the banks taking turns. A vector load and a vector
-// store tie each value to a register of known parity. The compiler mixes the runs a little, so the fit follows the SASS.
+// store tie each value to a register of known parity. The compiler mixes the runs, so the fit follows the SASS.
 template <int RUN>
 __device__ void bank_runs(LOOP_PARAMETERS) {
     __shared__ float4 cells[8];

@@ -124,7 +124,7 @@ def _merging_distance(revisits: Sequence[Sequence[float]]) -> float | None:
 def fit(samples: Samples, facts: Facts, known: Mapping[str, float]) -> Result:
     replays = {name: float(np.polyfit(_WAYS, cycles, 1)[0]) for name, cycles in samples["chains"].items()}
     # With all SMs storing, cycles = each * stores - head start. The scheduler's own queue is part of that.
-    lines = [np.polyfit(*np.transpose(points), 1) for points in samples["head_starts"]]
+    lines = [np.polyfit(points[:, 0], points[:, 1], 1) for points in np.array(samples["head_starts"])]
     buffered = float(np.mean([-offset - each * known["l1.queue_entries"] for each, offset in lines]))
     values = {
         "l1.replay_cycles": snapped(replays["shared"]),

@@ -1,0 +1,90 @@
+// How far issue can run ahead of a slow unit. Warps read the clock after each step of a burst.
+#include "tensor.cuh"
+
+constexpr int STEPS = 24, SCHEDULERS = 4;
+
+#define BURST_PARAMETERS u64 *stamps, int passes, u32 schedulers, u32 stride, char *data
+
+// stamps[warp][0] is the start, and the others follow a step each. The last pass counts: its code is in the cache.
+// Only the warps of the first `schedulers` schedulers work.
+template <class Step, class End>
+__device__ inline void stamp(u64 *stamps, int passes, u32 schedulers, Step step, End end) {
+    u64 times[STEPS + 1] = {};
+#pragma unroll 1
+    for (int pass = 0; pass < passes; ++pass) {
+        __nanosleep(8000);  // until the last pass's stores have left
+        __syncthreads();
+        if (schedulers == SCHEDULERS || threadIdx.x / 32 % SCHEDULERS < schedulers) {
+            times[0] = clock64();
+#pragma unroll
+            for (int i = 0; i < STEPS; ++i) step(i), times[i + 1] = clock64();
+            end();
+        }
+    }
+#pragma unroll
+    for (int i = 0; i <= STEPS; ++i) stamps[threadIdx.x / 32 * (STEPS + 1) + i] = times[i];
+}
+
+// Each step has a register of its own, so none waits for another. Lanes are `stride` bytes apart.
+#define BURST(name, ...)                                                                                        \
+    extern "C" __global__ void __launch_bounds__(512) name(BURST_PARAMETERS) {                                  \
+        __shared__ u32 cells[32 * 32 + STEPS];                                                                  \
+        const u32 offset = threadIdx.x % 32 * stride, cell = __cvta_generic_to_shared(cells) + offset;          \
+        char *global = data + offset;                                                                           \
+        u32 x[STEPS], sum = offset;                                                                             \
+        stamp(                                                                                                  \
+            stamps, passes, schedulers, [&](int i) { __VA_ARGS__; },                                                 \
+            [&] { _Pragma("unroll") for (int i = 0; i < STEPS; ++i) sum += x[i]; global += sum == 0x9E3779B1; }); \
+        if (sum == 0x9E3779B1) *data = 0;                                                                       \
+    }
+
+BURST(shared_loads, asm volatile("ld.volatile.shared.u32 %0, [%1];" : "=r"(x[i]) : "r"(cell + 4 * i)))
+BURST(global_loads, asm volatile("ld.global.ca.u32 %0, [%1];" : "=r"(x[i]) : "l"(global + 128 * i)))
+BURST(global_stores, x[i] = 0; asm volatile("st.global.u32 [%0], %1;" ::"l"(global + 4096 * i), "r"(offset)))
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+extern "C" __global__ void __launch_bounds__(128) wgmmas(BURST_PARAMETERS) {
+    Wgmma<1> group;
+    group.start(stride, 0);
+    auto &c = group.c;
+    stamp(
+        stamps, passes, SCHEDULERS,
+        [&](int i) {
+            if (!i) asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+            asm volatile(
+                "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
+                "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,"
+                "%24,%25,%26,%27,%28,%29,%30,%31,%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
+                "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63}, %64, %65, 1, 1, 1, 0, 0;"
+                : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)
+                : "l"(group.a), "l"(group.b));
+        },
+        [] { asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory"); });
+    if (group.checksum() == 0x9E3779B1) *data = 0;
+}
+
+#endif
+
+// The most that one scheduler issues, of loads that each take the SM's common stages a single cycle.
+#define STREAM(name, ...)                                                                   \
+    extern "C" __global__ void __launch_bounds__(1024) name(LOOP_PARAMETERS) {              \
+        __shared__ u32 cells[32];                                                           \
+        if (__all_sync(ALL_LANES, threadIdx.x / 32 % SCHEDULERS)) {                         \
+            readings[threadIdx.x / 32] = {u64(clock64()), u64(clock64())};                  \
+            return;                                                                         \
+        }                                                                                   \
+        const u32 cell = __cvta_generic_to_shared(cells + threadIdx.x % 32);                \
+        const u32 *global = (const u32 *)readings + threadIdx.x % 32;                       \
+        u32 x[32], sum = 0;                                                                 \
+        time_loop(                                                                          \
+            readings, trips, window_cycles,                                                 \
+            [&] {                                                                           \
+                _Pragma("unroll") for (int i = 0; i < 32; ++i) __VA_ARGS__;                 \
+                _Pragma("unroll") for (int i = 0; i < 32; ++i) sum ^= x[i];                 \
+                global += sum == 0x9E3779B1;                                                \
+            },                                                                              \
+            [&] { return sum; });                                                           \
+    }
+STREAM(shared_stream, asm volatile("ld.volatile.shared.u32 %0, [%1];" : "=r"(x[i]) : "r"(cell)))
+STREAM(global_stream, asm volatile("ld.global.ca.u32 %0, [%1];" : "=r"(x[i]) : "l"(global + 32 * i)))
