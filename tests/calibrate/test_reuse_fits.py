@@ -35,7 +35,8 @@ def histograms(partitions, shortest, overstay, hit_cycles=290):
 def retained(partitions=2, dirty_mb=16, **changes):
     samples = {
         "in_turn": histograms(partitions, 0.7, 0.3),
-        "own": histograms(partitions, 0.7, 0.5),
+        "own_past_l1": histograms(partitions, 0.7, 0.35),
+        "own_cached": histograms(partitions, 0.8, 0.5),
         "write_back_us": [(mb * MB, 0.3 * min(mb, dirty_mb)) for mb in (6, 8, 10, 12, 14, 16, 20, 24, 32, 40, 60, 80)],
     }
     return retention.fit(samples | changes, CARD, KNOWN | {"l2.partitions": partitions})
@@ -45,7 +46,13 @@ def retained(partitions=2, dirty_mb=16, **changes):
 def test_retention_recovers_a_known_machine(partitions, dirty_share):
     """With two partitions, 16 MB of writes pass 12 MB through each."""
     result = retained(partitions)
-    expected = {"shortest_stay": 0.7, "mean_overstay": 0.3, "own_overstay": 0.5, "dirty_share": dirty_share}
+    expected = {
+        "shortest_stay": 0.7,
+        "mean_overstay": 0.3,
+        "own_stay": 0.8,
+        "own_overstay": 0.5,
+        "dirty_share": dirty_share,
+    }
     assert result.values == pytest.approx({f"l2.{key}": value for key, value in expected.items()}, rel=0.02)
     assert max(fit.held_out_error for fit in result.fits) < 0.01
 
@@ -65,7 +72,7 @@ def test_a_cache_that_writes_nothing_back_early_has_a_dirty_share_of_one():
 
 def test_hits_that_queue_for_as_long_as_a_miss_give_no_value():
     slow = histograms(2, 0.7, 0.5, hit_cycles=500)
-    assert "l2.own_overstay" not in retained(own=slow).values
+    assert "l2.own_overstay" not in retained(own_cached=slow).values
     with pytest.raises(ValueError, match="as fast as a hit"):
         retained(in_turn=slow)
 

@@ -100,8 +100,8 @@ def test_l1_recovers_a_known_machine():
         "l1.carveout_factor": 2,
         "l1.store_interval_cycles": 3,
         "l1.waiting_stores": 17,
-        "l2.store_buffer_cycles": 900,
     }
+    assert ("Stores can run ahead of L2 by", 900) in l1.fit(l1_samples(), CARD, KNOWN).tables[0].rows
 
 
 @pytest.mark.parametrize("factor", [1, 1.5, 3])

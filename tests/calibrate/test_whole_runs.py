@@ -18,8 +18,10 @@ pytestmark = pytest.mark.parametrize("card", ["h100", "h200"])
 LEAST_DRAM = {"h100": 3000, "h200": 4300}
 PEAKS = {"fp32": 66_908, "fp64": 33_454}
 RATES = ("_gbs", "_per_ns", "_per_cycle")
-# It is mostly the host's time, and moves with the host's other work.
-HOSTS_OWN = {"bus.latency_us": 0.1}
+# These are mostly the host's time, and move with the host's other work.
+HOSTS_OWN = {"bus.latency_us": 0.1, "bus.launch_us": 0.2, "bus.wait_us": 0.2}
+# Neither latencies nor rates: each is the shape of a curve that rises by a few percent.
+SHAPES = {"dram.drift_exponent": 0.05, "l2.dirty_share": 0.05}
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +40,7 @@ def replay(tmp_path_factory):
 def test_two_runs_agree(replay, card):
     first, second = replay(card).values, replay(f"{card}-again").values
     assert first != second
-    limits = {key: 0.03 if key.endswith(RATES) else 0.02 for key in first} | HOSTS_OWN
+    limits = {key: 0.03 if key.endswith(RATES) else 0.02 for key in first} | HOSTS_OWN | SHAPES
     assert {key: (x, second[key]) for key, x in first.items() if abs(second[key] - x) > limits[key] * x} == {}
 
 

@@ -28,6 +28,7 @@ _HOUSEKEEPING_THREADS = 256
 _HOUSEKEEPING_BLOCKS_PER_SM = 8
 # Longer than Python takes to queue an event, a launch and another event.
 _HOLD_US = 300
+_HOLD_US_PER_LAUNCH = 25
 # Sleeping takes a tenth of a millisecond or more, so short waits spin.
 _SPIN_S = 0.005
 _LONGEST_SLEEP_S = 0.01
@@ -152,6 +153,29 @@ class Card:
             driver.call("cuStreamSynchronize", 0)  # a pageable upload returns before its last piece has arrived
             durations_us[index] = (time.perf_counter_ns() - began_ns) / 1e3
         return durations_us
+
+    def launch_costs_us(self, empty: Function, count: int) -> dict[str, float]:
+        """For each of `count` launches of a kernel that has no parameters and does nothing."""
+        (start, end), launch = self._events, empty.bare_launch()
+
+        def host_us(action: Action) -> float:
+            began_ns = time.perf_counter_ns()
+            for _ in range(count):
+                action()
+            return (time.perf_counter_ns() - began_ns) / 1e3 / count
+
+        def launch_and_wait() -> None:
+            launch()
+            driver.wait()
+
+        self.synchronize()
+        costs = {"waited": host_us(launch_and_wait), "refused": host_us(empty.bare_launch(blocks=0))}
+        self.hold(_HOLD_US_PER_LAUNCH * count)
+        driver.call("cuEventRecord", start, 0)
+        costs["call"] = host_us(launch)
+        driver.call("cuEventRecord", end, 0)
+        self.synchronize()
+        return costs | {"queued": driver.call("cuEventElapsedTime", start, end) * 1e3 / count}
 
     def _by_cupti(self, launch: Action, repeats: int, before: Action) -> list[float]:
         recorder, timed = cupti.recorder(), []

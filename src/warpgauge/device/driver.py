@@ -38,6 +38,11 @@ def call(function: str, *arguments: object) -> Any:
     raise DriverError(f"The GPU's driver refused {function} with {code.name}.", status)
 
 
+def wait() -> None:
+    """For the default stream, with nothing of Python's around it. The next `call` reports any failure."""
+    cu.cuStreamSynchronize(0)
+
+
 def is_idle() -> bool:
     try:
         call("cuStreamQuery", 0)

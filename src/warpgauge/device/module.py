@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from cuda.bindings import driver as cu
@@ -87,6 +88,10 @@ class Function:
         else:
             driver.call("cuLaunchKernel", self._handle, *shape, shared, 0, pointers.ctypes.data, 0)
         self._launched.append(shape)
+
+    def bare_launch(self, blocks: int = 1) -> Callable[[], object]:
+        """The driver's call alone, unchecked and unlisted, for a kernel without parameters."""
+        return functools.partial(cu.cuLaunchKernel, self._handle, blocks, 1, 1, 1, 1, 1, 0, cu.CUstream(0), 0, 0)
 
     def _packed(self, args: Sequence[Argument]) -> bytes:
         """The driver reads as many bytes as each parameter has, whatever it is given."""

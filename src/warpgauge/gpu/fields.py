@@ -25,7 +25,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "sms": (1, 4096),
     "l1.queue_entries": (1, 64),
     "l2.partitions": (1, 2),
-    "l2.shortest_stay": (0.01, 10),
+    "l2.*_stay": (0.01, 10),
     "intervals.special_queue": (0, 1e4),
     "intervals.read_window": (0, 1e4),
     "intervals.*": (0.1, 1e4),

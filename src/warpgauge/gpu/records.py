@@ -78,7 +78,7 @@ class Fetch:
     near_cycles: float
     far_kb: float  # beyond which instructions come from L2
     far_cycles: float
-    cold_cycles: float  # on the first pass, from DRAM
+    cold_cycles: float  # on the first pass
 
 
 @dataclass(frozen=True)
@@ -91,9 +91,8 @@ class L1:
     queue_entries: float  # memory instructions that a scheduler can have waiting
     fill_bytes_per_cycle: float  # from L2
     store_bytes_per_cycle: float  # to L2
-    store_interval_cycles: float  # the least for one request
-    waiting_stores: float  # at the exit on average, where a later store to the same sector joins one
-    outbound_buffer_cycles: float  # how far requests can run ahead of the exit
+    store_interval_cycles: float  # the least for a request that writes part of a sector
+    waiting_stores: float  # sectors at the exit, where a later store to one of them joins it
     shared_atomic_cycles: float  # for each wavefront
     constant_replay_cycles: float  # for each distinct address of a load from constant memory
 
@@ -106,7 +105,9 @@ class L2:
     # capacity is touched, and then for an exponentially distributed share more.
     shortest_stay: float
     mean_overstay: float
-    own_overstay: float  # of a warp's own lines: one that hits runs ahead, and comes back sooner than in strict turns
+    # The same for a warp's own lines: one that hits runs ahead, and comes back sooner than in strict turns.
+    own_stay: float
+    own_overstay: float
     dirty_share: float  # of the capacity, beyond which written lines go to DRAM
     hit_cycles: float  # in the SM's own partition
     far_cycles: float  # what the way to the other partition adds
@@ -153,13 +154,16 @@ class Dram:
 
 @dataclass(frozen=True)
 class Bus:
-    """Copies between the host's memory and the GPU's."""
+    """Copies and launches, from the host."""
 
     pinned_to_device_gbs: float
     pinned_to_host_gbs: float
     pageable_to_device_gbs: float
     pageable_to_host_gbs: float
     latency_us: float  # of the smallest copy
+    launch_us: float  # of the host, for the call
+    queued_us: float  # between empty kernels that wait in a stream
+    wait_us: float  # from the call's return until a wait for an empty kernel ends
 
 
 @dataclass(frozen=True)

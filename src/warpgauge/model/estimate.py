@@ -10,6 +10,7 @@ from warpgauge.gpu.occupancy import residency
 from warpgauge.gpu.records import Gpu
 from warpgauge.model import grid
 from warpgauge.model.costs import costs_of
+from warpgauge.model.fetch import fetch_cycles
 from warpgauge.model.l2 import dram_traffic
 from warpgauge.model.sm import Setting, Timing, simulate
 from warpgauge.model.sm_state import SCHEDULERS, Server
@@ -42,6 +43,8 @@ def estimate(setting: Setting) -> Estimate:
 def setting_of(trace: Trace, gpu: Gpu) -> Setting:
     launch, costs = trace.launch, costs_of(trace.launch.kernel, gpu)
     resident = residency(gpu.limits, launch.kernel, launch.threads_per_block, launch.dynamic_shared_bytes)
+    one_wave = launch.blocks <= resident.blocks_per_sm * gpu.sms
+    costs["fetch_cycles"] = fetch_cycles(launch.kernel, trace.counts["executions"], gpu.fetch, one_wave)
     traffic = dram_traffic(trace.footprint, gpu, costs.size, _fetch_waves(trace, gpu, resident.blocks_per_sm))
     uses_tensor_cores = any(
         launch.kernel.instructions[x].opcode != "DMMA"

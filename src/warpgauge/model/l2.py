@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from warpgauge.emulate.bits import scramble
 from warpgauge.emulate.records import LINE_BYTES, SECTOR_BYTES, Event
 from warpgauge.gpu.records import Gpu
 from warpgauge.jit import device, entry, inline
-from warpgauge.model.sm_supply import count_sectors
+from warpgauge.model.sm_supply import chance, count_sectors
 from warpgauge.sample.records import Footprint
 
 _SECTORS = LINE_BYTES // SECTOR_BYTES
@@ -49,23 +50,10 @@ _LINE = np.dtype(
 
 _STATE = np.dtype(
     [
-        *[
-            (name, "f8")
-            for name in (
-                "capacity",
-                "dirty_share",
-                "shortest",
-                "moment",
-                "tail",
-                "own_tail",
-                "overstay",
-                "read",
-                "filled",
-                "written",
-                "accesses",
-                "line_weight",
-            )
-        ],
+        *[(name, "f8") for name in ("capacity", "dirty_share", "moment", "line_weight")],
+        *[(name, "f8") for name in ("read", "filled", "written", "accesses")],
+        ("stays", "f8", (2, 2)),  # the shortest and the mean beyond it, of others' lines and of a block's own
+        ("own", "i8"),  # whether the present touch is by the block that last used its line
         ("partitions", "i8"),
         ("neighbours", "i8"),
         ("fetch_sectors", "i8"),
@@ -96,8 +84,8 @@ def dram_traffic(footprint: Footprint, gpu: Gpu, instructions: int, moment: floa
         gpu.dram.access_bytes // SECTOR_BYTES,
         footprint.crowding / footprint.share,
     )
-    state["shortest"], state["tail"] = gpu.l2.shortest_stay, gpu.l2.mean_overstay
-    state["own_tail"], state["neighbours"], state["moment"] = gpu.l2.own_overstay, gpu.l2.merging_sms, moment
+    state["stays"] = (gpu.l2.shortest_stay, gpu.l2.mean_overstay), (gpu.l2.own_stay, gpu.l2.own_overstay)
+    state["neighbours"], state["moment"] = gpu.l2.merging_sms, moment
     numbers, line_of = np.unique(touches["line"], return_inverse=True)
     lines = np.zeros(numbers.size, _LINE)
     lines["number"], lines["fetched_at"], lines["read_at"] = numbers, -np.inf, -np.inf
@@ -106,12 +94,6 @@ def dram_traffic(footprint: Footprint, gpu: Gpu, instructions: int, moment: floa
     )
     read, filled, written = [max(float(state[name]), 0) * SECTOR_BYTES for name in ("read", "filled", "written")]
     return Traffic(fates, read, filled, written, float(state["accesses"]), max(write_accesses, 0), moment)
-
-
-@inline
-def _mix(value: int) -> int:
-    value = (value ^ value >> 31) * 0x2545F4914F6CDD1D
-    return (value ^ value >> 29) * 0x2545F4914F6CDD1D >> 40 & 0xFFFF
 
 
 @device
@@ -135,8 +117,8 @@ def _lines_since(state: Any, tree: np.ndarray, line: Any, partition: int) -> flo
             distance, high = distance + tree[high], high & (high - 1)
         else:
             distance, low = distance - tree[low], low & (low - 1)
-    chance = (_mix(line.number + (line.used[partition] << 20)) + 0.5) / 0x10000
-    return distance / (state.capacity * (state.shortest - state.overstay * np.log(chance)))
+    luck = chance(line.number + (line.used[partition] << 36))
+    return distance / (state.capacity * (state.stays[state.own, 0] - state.stays[state.own, 1] * np.log(luck)))
 
 
 @device
@@ -189,7 +171,7 @@ def _replay(
     for index in range(touches.size):
         touch = touches[index]
         line, weight = lines[line_of[index]], np.float64(touch.weight) if touch.instruction >= 0 else 0.0
-        near, home = _mix(np.int64(touch.block)) % state.partitions, _mix(touch.line) % state.partitions
+        near, home = scramble(np.int64(touch.block)) % state.partitions, scramble(touch.line) % state.partitions
         wanted = (2 << (np.int64(touch.end_byte) - 1) // SECTOR_BYTES) - (
             1 << np.int64(touch.first_byte) // SECTOR_BYTES
         )
@@ -199,7 +181,7 @@ def _replay(
         if touch.event == Event.LOAD and _follows_neighbour(state, line, touch):
             fate.with_neighbour += weight * count_sectors(wanted)
         far, each = 0, weight
-        state.overstay = state.own_tail if line.used_by == touch.block else state.tail
+        state.own = line.used_by == touch.block
         line.used_by = touch.block if touch.instruction >= 0 else -1
         if near != home:
             _use(state, trees, line, near)
@@ -236,11 +218,11 @@ def _replay(
                 line.written_far, line.written_far_at = wanted & ~line.valid[home], touch.time
             elif touch.event == Event.STORE and state.partitions > 1:
                 fate.invalidations += weight * _invalidate(state, trees, line, touch, 1 - home, wanted)
-    state.overstay = state.tail
+    state.own = 0
     # What is still dirty at the end costs a cold launch nothing. A warm one began with as much, and wrote that back.
     for index in range(lines.size if touches.size and touches[0].instruction >= 0 else 0):
         line = lines[index]
-        home = _mix(line.number) % state.partitions
+        home = scramble(line.number) % state.partitions
         if _lines_since(state, trees[home], line, home) < state.dirty_share:
             dirty = False
             for sector in range(_SECTORS):

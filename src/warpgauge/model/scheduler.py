@@ -190,7 +190,7 @@ def _advance(sm: Any, scheduler: Any, warp: Any, costs: np.ndarray, work: Work, 
     """Moves to the warp's next instruction and finds when that is ready. Returns whether the warp has ended."""
     cost = costs[warp.pc]
     ready_at = warp.stalled_until  # a fence has put it ahead
-    warp.stalled_until = now + cost.stall * sm.pace
+    warp.stalled_until = now + max(np.float64(cost.stall), cost.fetch_cycles) * sm.pace
     ready_at, warp.culprit, warp.reason = max(ready_at, warp.stalled_until), warp.pc, cost.reason
     if cost.action == Action.WAIT_FOR_GROUPS and cost.awaited_counter <= GROUP_COUNTER:
         counter = cost.awaited_counter

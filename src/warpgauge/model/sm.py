@@ -113,10 +113,13 @@ def _cycles_per_instruction(outcome: Outcome, resident: int, overall: float) -> 
 
 
 def l1_bytes(setting: Setting) -> int:
-    """What the shared-memory carve-out leaves. Up to half of the whole, the driver sets aside more than is needed."""
-    limits, residency = setting.gpu.limits, setting.residency
-    needed = residency.blocks_per_sm * residency.shared_bytes_per_block
-    needed = max(needed, min(int(setting.gpu.l1.carveout_factor * needed) + 1, limits.l1_and_shared_bytes // 2))
+    """What the shared-memory carve-out leaves. Up to half of the whole, the driver makes room for further blocks."""
+    limits, residency, factor = setting.gpu.limits, setting.residency, setting.gpu.l1.carveout_factor
+    each, blocks = residency.shared_bytes_per_block, factor * residency.blocks_per_sm
+    if each <= limits.reserved_shared_bytes:  # with none of the kernel's own, it goes by the block's size alone
+        blocks = factor**2 * (limits.max_warps_per_sm // setting.trace.launch.warps_per_block)
+    spare = min(min(blocks, limits.max_blocks_per_sm) * each, limits.l1_and_shared_bytes // 2)
+    needed = max(residency.blocks_per_sm * each, spare)
     return limits.l1_and_shared_bytes - 1024 * next(x for x in limits.shared_carveouts_kb if 1024 * x >= needed)
 
 
@@ -178,7 +181,6 @@ def _configured(setting: Setting, sharing_sms: float) -> np.ndarray:
         "tag_banks": l1.tag_banks,
         "store_interval": l1.store_interval_cycles,
         "waiting_stores": l1.waiting_stores,
-        "outbound_buffer": l1.outbound_buffer_cycles,
         "store_buffer": l2.store_buffer_cycles,
         "burst": l2.burst_cycles,
         "row_line_bits": (gpu.dram.row_bytes // LINE_BYTES // 2).bit_length(),

@@ -13,7 +13,7 @@ from warpgauge.emulate.records import SECTOR_BYTES, Event
 from warpgauge.emulate.spaces import Space
 from warpgauge.jit import device, inline
 from warpgauge.model.sm_state import L1_WAYS, SECTORS, STORE_SLOTS, Server
-from warpgauge.model.sm_supply import chance, count_sectors, read, read_again, serve, write
+from warpgauge.model.sm_supply import count_sectors, read, read_again, serve, write
 
 
 @inline
@@ -36,8 +36,7 @@ def off_chip(
 ) -> tuple[float, float]:
     """When a request to global or local memory leaves its queue, and when it is done."""
     offset, free_at = warp.local_offset if access.space == Space.LOCAL else warp.offset, sm.free_at
-    start = max(at, free_at[Server.TAGS.value], free_at[Server.BANKS.value])
-    start = max(start, free_at[Server.OUTBOUND.value] - sm.outbound_buffer)
+    start = max(at, free_at[Server.TAGS.value], free_at[Server.BANKS.value], free_at[Server.OUTBOUND.value])
     if access.event != Event.LOAD:
         for server in (Server.L2_TAGS.value, Server.FABRIC.value, Server.UPDATES.value, Server.DRAM.value):
             start = max(start, free_at[server] - sm.store_buffer)
@@ -147,12 +146,10 @@ def _store(sm: Any, l1: np.ndarray, due: Any, line: int, sectors: int, repeats: 
         # A store joins an earlier one to its sectors that is still waiting to leave.
         slot = line % STORE_SLOTS
         since = sm.stores - sm.stored_at[slot]
-        waiting = sm.stored_lines[slot] == line and since < -sm.waiting_stores * np.log(
-            chance(sm.issued + (line << 24))
-        )
+        waiting = sm.stored_lines[slot] == line and since < sm.waiting_stores
         sectors &= ~sm.stored_sectors[slot] if waiting else -1
         if not sectors:
             return at
         sm.stored_lines[slot], sm.stored_sectors[slot], sm.stored_at[slot] = line, sectors, sm.stores
-        sm.stores += 1
+        sm.stores += count_sectors(sectors)
     return write(sm, due, line, count_sectors(sectors), whole, repeats if access.event == Event.ATOMIC else 0, at)

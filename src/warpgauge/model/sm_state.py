@@ -100,7 +100,7 @@ SM = np.dtype(
         ),
         *_floats("block_interval block_start warp_start branch barrier shared_atomic"),
         *_floats("read_window operands queued_groups special_queue memory_interval barrier_arrival"),
-        *_floats("replay store_interval waiting_stores outbound_buffer store_buffer burst"),
+        *_floats("replay store_interval waiting_stores store_buffer burst"),
         *_floats("atomic_crowding invalidation_sector match_value"),
         *_floats("l1_latency tag_cycles fill_cycles store_cycles l2_latency far_latency dram_latency dram_queue"),
         *_floats("l2_read_sector l2_read_request l2_write_sector l2_write_request l2_atomic update_sector"),
@@ -110,7 +110,7 @@ SM = np.dtype(
         *_integers("next_turn free_warps free_blocks issued l1_clock stores"),
         ("stored_lines", "i8", STORE_SLOTS),
         ("stored_sectors", "i8", STORE_SLOTS),
-        ("stored_at", "i8", STORE_SLOTS),  # by the count of `stores`
+        ("stored_at", "i8", STORE_SLOTS),  # by the count of `stores`, in sectors
         *_floats("dispatched_at stretch stretched_cycles stretched_at"),
         *_floats("weight pace"),  # of the instruction being issued
         ("load", "f8", len(Server)),  # the cycles for which it was busy in the recent past

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from warpgauge.emulate.bits import scramble
 from warpgauge.jit import device, inline
 from warpgauge.model.sm_state import SECTORS, Server
 
@@ -56,8 +57,7 @@ def _crowding(sm: Any, server: int) -> float:
 @inline
 def chance(key: int) -> float:
     """A number in (0, 1) that looks random, and is the same for the same key."""
-    key *= 0x2545F4914F6CDD1D
-    return (((key ^ key >> 32) * 0x4F1BBCDCBFA53E0B >> 40 & 0xFFFF) + 0.5) / 0x10000
+    return ((scramble(key) & 0xFFFF) + 0.5) / 0x10000
 
 
 @device

@@ -141,7 +141,8 @@ def fit(samples: Samples, facts: Facts, known: Mapping[str, float]) -> Result:
     ]
     # Both show only where L2 is what holds the stores back.
     if distance := _merging_distance(samples["revisits"]):
-        values |= {"l1.waiting_stores": distance, "l2.store_buffer_cycles": max(round(buffered, -1), 0.0)}
+        values["l1.waiting_stores"] = distance
+        # It is a small intercept of long times, and varies by a quarter between runs. So it sets no field.
         rows.append(("Stores can run ahead of L2 by", buffered))
     held = {(threads, shared_kb): kb for threads, shared_kb, _, kb in samples["capacity"]}
     sizes = tuple((shared_kb, *(held[threads, shared_kb] for threads in _THREADS)) for shared_kb in _SHARED_KB)

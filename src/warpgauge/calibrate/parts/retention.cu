@@ -20,8 +20,8 @@ struct Tally {
     if (threadIdx.x < BINS) counts[threadIdx.x] = 0;
     __syncthreads();
   }
-  __device__ void read(const char* data, unsigned line, bool counted) {
-    unsigned span = timed_load(data + 128ull * line + threadIdx.x % 32 * 4);
+  __device__ void read(const char* data, unsigned line, bool counted, bool cached = false) {
+    unsigned span = timed_load(data + 128ull * line + threadIdx.x % 32 * 4, cached);
     if (counted && threadIdx.x % 32 == 0) atomicAdd(counts + min(span / BIN_CYCLES, BINS - 1), 1);
   }
   __device__ void add_to(unsigned* out) {
@@ -55,13 +55,20 @@ extern "C" __global__ void in_turn(const char* data, unsigned lines, unsigned pa
 }
 
 // Each warp loops over lines of its own, at its own pace.
-extern "C" __global__ void own_lines(const char* data, unsigned lines, unsigned passes, unsigned* out) {
+template <bool CACHED>
+__device__ void own(const char* data, unsigned lines, unsigned passes, unsigned* out) {
   Tally tally;
   unsigned warp = (blockIdx.x * blockDim.x + threadIdx.x) / 32, warps = gridDim.x * blockDim.x / 32;
   for (unsigned pass = 0; pass < passes; pass++)
 #pragma unroll 1
-    for (unsigned line = warp; line < lines; line += warps) tally.read(data, line, pass);
+    for (unsigned line = warp; line < lines; line += warps) tally.read(data, line, pass, CACHED);
   tally.add_to(out);
+}
+extern "C" __global__ void own_past_l1(const char* data, unsigned lines, unsigned passes, unsigned* out) {
+  own<false>(data, lines, passes, out);
+}
+extern "C" __global__ void own_cached(const char* data, unsigned lines, unsigned passes, unsigned* out) {
+  own<true>(data, lines, passes, out);
 }
 
 extern "C" __global__ void fill(uint4* data) { data[blockIdx.x * blockDim.x + threadIdx.x] = make_uint4(1, 2, 3, 4); }

@@ -29,7 +29,7 @@ _PASSES, _SWEEPS = 6, 41
 _PLACES = 8
 # With fewer fast loads than this in the smallest region, queues have blurred what tells a hit from a miss.
 _LEAST_HITS = 0.9
-_READERS = {"in_turn": "Other SMs, in turn", "own": "The same warp"}
+_READERS = {"in_turn": "Other SMs, in turn", "own_past_l1": "The same warp, past L1", "own_cached": "The same warp"}
 _STAY = "1 + misses = 2 - exp(-max(reuse distance / capacity - shortest, 0) / overstay)"
 
 
@@ -48,8 +48,8 @@ def collect(card: Card) -> Samples:
             for index in range(_PASSES):
                 module.function("in_turn").launch(facts.sms, _THREADS, start, lines, u32(index), out, sides)
 
-        def own(start: np.uint64, lines: np.uint32) -> None:
-            module.function("own_lines").launch(full_grid, _THREADS, start, lines, u32(_PASSES), out)
+        def own(kernel: str, start: np.uint64, lines: np.uint32) -> None:
+            module.function(kernel).launch(full_grid, _THREADS, start, lines, u32(_PASSES), out)
 
         def histogram(read: Callable[[np.uint64, np.uint32], None], size_bytes: int, place: int) -> np.ndarray:
             out.zero()
@@ -58,9 +58,11 @@ def collect(card: Card) -> Samples:
             return out.download(u32, _BINS)
 
         sizes = [int(share * facts.l2_bytes) for share in _READ_SHARES]
+        readers: dict[str, Callable[..., None]] = {"in_turn": in_turn}
+        readers |= {x: functools.partial(own, x) for x in ("own_past_l1", "own_cached")}
         return {
-            name: [(size, sum(histogram(read, size, place) for place in range(_PLACES))) for size in sizes]
-            for name, read in (("in_turn", in_turn), ("own", own))
+            name: [(size, np.sum([histogram(read, size, place) for place in range(_PLACES)], axis=0)) for size in sizes]
+            for name, read in readers.items()
         } | {"write_back_us": _write_backs(card, module, data)}
 
 
@@ -106,9 +108,9 @@ def fit(samples: Samples, facts: Facts, known: Mapping[str, float]) -> Result:
     fits = [_stay_fit("Lines that others come back to", *curves["in_turn"])]
     shortest, overstay = fits[0].parameters["shortest"], fits[0].parameters["overstay"]
     values = {"l2.shortest_stay": shortest, "l2.mean_overstay": overstay}
-    if "own" in curves:
-        fits.append(_stay_fit("A warp's own lines", *curves["own"], shortest=shortest))
-        values["l2.own_overstay"] = fits[-1].parameters["overstay"]
+    if "own_cached" in curves:
+        fits.append(_stay_fit("A warp's own lines", *curves["own_cached"]))
+        values["l2.own_stay"], values["l2.own_overstay"] = fits[-1].parameters.values()
 
     written, added_us = np.array(samples["write_back_us"]).T
     guess = {"us_per_mb": added_us[0] / written[0] * MB, "dirty_mb": 0.45 * facts.l2_bytes / MB}
@@ -131,7 +133,7 @@ def fit(samples: Samples, facts: Facts, known: Mapping[str, float]) -> Result:
     return Result(values, tables, tuple(fits))
 
 
-def _stay_fit(name: str, distances: np.ndarray, hits: np.ndarray, **fixed: float) -> Fit:
+def _stay_fit(name: str, distances: np.ndarray, hits: np.ndarray) -> Fit:
     """A relative error in 1 + misses is about that of the time, and is defined where nothing hits or nothing misses."""
 
     def cost(distance: np.ndarray, /, *, shortest: float, overstay: float) -> np.ndarray:
@@ -139,8 +141,8 @@ def _stay_fit(name: str, distances: np.ndarray, hits: np.ndarray, **fixed: float
 
     # The kink gives the fit false minima, so it starts where the readings have fallen to 0.9 and to 1/e.
     knee, later = (distances[np.argmin(np.abs(hits - x))] for x in (0.9, 1 / np.e))
-    guess = {key: x for key, x in {"shortest": knee, "overstay": max(later - knee, 0.01)}.items() if key not in fixed}
-    return fit_model(name, _STAY, functools.partial(cost, **fixed), distances, 2 - hits, guess)
+    guess = {"shortest": knee, "overstay": max(later - knee, 0.01)}
+    return fit_model(name, _STAY, cost, distances, 2 - hits, guess)
 
 
 def _write_back_us(written_mb: np.ndarray, /, *, us_per_mb: float, dirty_mb: float) -> np.ndarray:
