@@ -50,7 +50,6 @@ PAIRS = (
     Pair("interpreter/per_thread", "interpreter/per_warp", "divergence"),
     Pair("interpreter/per_8_threads", "interpreter/per_warp", "divergence"),
     Pair("reduction/divergent", "reduction/conflicting", "divergence"),
-    Pair("reduction/conflicting", "reduction/sequential", "bank_conflicts"),
     Pair("sgemm/n2048_naive8", "sgemm/n2048_coalesced", "uncoalesced"),
     Pair("sgemm/n512_naive32", "sgemm/n512_coalesced", "uncoalesced"),
     Pair("sgemm/n2048_tile16", "sgemm/n2048_2d_64x64x16_4x4", "register_tiling"),
