@@ -83,6 +83,8 @@ class Launch:
     # A real GPU has other addresses and loads the variables itself, so it needs to know what is whose.
     sites: tuple[Site, ...] = ()
     variables: Mapping[str, int] = field(default_factory=dict)  # the buffer of each `__device__` variable
+    # A real program's accesses just outside a buffer, which a GPU lets pass, earn a warning in place of an error.
+    forgiving: bool = False
 
     @property
     def blocks(self) -> int:
