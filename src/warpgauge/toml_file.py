@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,11 +38,17 @@ def check_format(version: object, known: int) -> None:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, and an interruption leaves the old one."""
+    with replacing(path) as partial:
+        partial.write_bytes(data)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a path to write. A reader sees the old file or the new one, and an interruption leaves the old one."""
     target = path.resolve()
     partial = target.with_name(f".{target.name}.{os.getpid()}")
     try:
-        partial.write_bytes(data)
+        yield partial
         if target.exists():
             shutil.copymode(target, partial)
         partial.replace(target)

@@ -1,0 +1,1 @@
+"""A launch of a program as one file."""

@@ -1,0 +1,151 @@
+"""Writes a launch as a capture."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from warpgauge.capture import manifest, pointers
+from warpgauge.capture.manifest import Bytes, Declared, Manifest, StoredBuffer
+from warpgauge.kernel.records import Symbol
+from warpgauge.launch.memory import POINTER_BYTES
+from warpgauge.launch.messages import listed
+from warpgauge.launch.records import Launch, Pattern, buffer_address
+from warpgauge.toml_file import replacing
+
+SUFFIX = ".wgcap"
+CONTENTS_BYTES = 128 << 20
+
+
+def is_capture(path: Path) -> bool:
+    return path.suffix.lower() == SUFFIX
+
+
+def write_capture(
+    launch: Launch,
+    path: Path,
+    *,
+    steering: Collection[int] = (),
+    addresses: Mapping[int, int] | None = None,
+    contents_bytes: int = CONTENTS_BYTES,
+) -> None:
+    """Keeps up to `contents_bytes` of the buffers' contents, first of those that `steering` names.
+
+    `addresses` says where each buffer was when the launch's pointers were made, if not at its `buffer_address`.
+    """
+    slots = [index for index, buffer in enumerate(launch.buffers) if buffer.count]
+    starts = [buffer_address(index) if addresses is None else addresses[index] for index in slots]
+    finder = _Finder(launch, slots, starts)
+    contents = _affordable(launch, steering, min(contents_bytes, manifest.MAX_CONTENTS_BYTES))
+    variables = {index: name for name, index in launch.variables.items()}
+    members: dict[str, bytes | memoryview] = {manifest.CUBIN: launch.kernel.cubin}
+    buffers, left_out = [], []
+    for number, (index, address) in enumerate(zip(slots, starts, strict=True)):
+        buffer = launch.buffers[index]
+        stored = StoredBuffer(buffer.name, address, buffer.element, int(buffer.count), "unspecified")
+        stored.variable = variables.get(index)
+        if index in contents:
+            rows = finder.in_buffer(index, contents[index], stored.variable)
+            stored.contents, stored.pointers = "stored", rows.size
+            members[manifest.contents_member(number)] = contents[index].data
+            if rows.size:
+                members[manifest.pointers_member(number)] = rows.tobytes()
+        elif buffer.data is not None:
+            left_out.append(buffer.name)
+        elif buffer.pattern != Pattern.UNSPECIFIED:
+            stored.contents = buffer.pattern.name.lower()  # type: ignore[assignment]
+            stored.first, stored.second = (_spelled(x) for x in (buffer.first, buffer.second))
+        buffers.append(stored)
+
+    warnings = [*launch.kernel.warnings, *launch.warnings]
+    if left_out:
+        warnings.append(
+            f"The capture had room for {contents_bytes / 2**20:g} MiB of contents, "
+            f"and has only the size of {listed(left_out)}."
+        )
+    description = _manifest(launch, finder, buffers, tuple(dict.fromkeys(warnings)))
+    # Not compressed: that would take far longer than the rest.
+    with replacing(Path(path)) as partial, zipfile.ZipFile(partial, "w") as archive:
+        for name, data in {manifest.MANIFEST: msgspec.json.encode(description), **members}.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+
+
+def _spelled(number: int | float) -> Any:
+    """JSON has no infinity."""
+    return np.asarray(number).item() if np.isfinite(float(number)) else str(float(number))
+
+
+def _affordable(launch: Launch, steering: Collection[int], room_bytes: int) -> dict[int, np.ndarray]:
+    given = {index: buffer.data for index, buffer in enumerate(launch.buffers) if buffer.data is not None}
+    kept = {}
+    for index in sorted(given, key=lambda index: (index not in steering, given[index].size)):
+        if given[index].size <= room_bytes:
+            kept[index] = given[index]
+            room_bytes -= given[index].size
+    return kept
+
+
+def _manifest(launch: Launch, finder: _Finder, buffers: list[StoredBuffer], warnings: tuple[str, ...]) -> Manifest:
+    kernel = launch.kernel
+    x, y, z, width, height, depth = map(int, (*launch.grid, *launch.block))
+    return Manifest(
+        manifest.FORMAT,
+        kernel.symbol,
+        kernel.arch,
+        (x, y, z),
+        (width, height, depth),
+        int(launch.dynamic_shared_bytes),
+        msgspec.convert(kernel.parameters, tuple[Declared, ...], from_attributes=True),
+        Bytes(bytes(launch.parameters), list(finder.parameters.items())),
+        {symbol.name: finder.constant(symbol, symbol.bank) for symbol in kernel.symbols if symbol.bank is not None},
+        buffers,
+        launch.forgiving,
+        tuple(text.encode(errors="replace").decode() for text in warnings),
+    )
+
+
+class _Finder:
+    """A launch's pointers, with the buffers numbered as they are stored."""
+
+    def __init__(self, launch: Launch, slots: list[int], addresses: list[int]) -> None:
+        self._launch = launch
+        self._numbers = {index: number for number, index in enumerate(slots)}
+        self._map = pointers.AddressMap(addresses, [launch.buffers[index].size_bytes for index in slots])
+        if launch.sites:
+            self.parameters = self._given(None)
+        else:
+            self.parameters = pointers.in_parameters(launch.kernel.parameters, launch.parameters, self._map)
+        typed: dict[int, bool] = {}
+        for leaf in pointers.leaves(launch.kernel.parameters):
+            if (number := self.parameters.get(leaf.offset)) is not None:
+                plain = leaf.kind == "pointer" and pointers.holds_numbers(leaf.element)
+                typed[number] = typed.get(number, True) and plain
+        self._plain = {slots[number] for number, plain in typed.items() if plain}
+        self._plain |= {launch.variables.get(x.name, pointers.NONE) for x in launch.kernel.symbols if x.element}
+
+    def constant(self, symbol: Symbol, bank: int) -> Bytes:
+        data = bytes(self._launch.constant_banks.get(bank, b"")[symbol.offset :][: symbol.size]).ljust(
+            symbol.size, b"\0"
+        )
+        rows = self._in_bytes(np.frombuffer(data, np.uint8), symbol.name, plain=bool(symbol.element))
+        return Bytes(data, rows.tolist())
+
+    def in_buffer(self, index: int, data: np.ndarray, variable: str | None) -> np.ndarray:
+        plain = index in self._plain or pointers.holds_numbers(self._launch.buffers[index].element)
+        return self._in_bytes(data, variable, plain)
+
+    def _in_bytes(self, data: np.ndarray, variable: str | None, plain: bool) -> np.ndarray:
+        rows = pointers.table([], []) if plain else pointers.in_memory(data, self._map)
+        if variable is None or not (given := self._given(variable)):
+            return rows
+        found = {offset: x for offset, x in rows.tolist() if all(abs(offset - at) >= POINTER_BYTES for at in given)}
+        return pointers.table(*zip(*sorted((found | given).items()), strict=True))
+
+    def _given(self, variable: str | None) -> dict[int, int]:
+        sites = [site for site in self._launch.sites if site.variable == variable]
+        return {site.offset: self._numbers[site.buffer] for site in sites if site.buffer in self._numbers}

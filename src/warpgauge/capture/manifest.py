@@ -1,0 +1,77 @@
+"""The stored format: a zip of a JSON manifest, a cubin, and the bytes of buffers. docs/captures.md describes it."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from warpgauge.launch.records import MAX_BUFFER_BYTES, MAX_BUFFERS
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+CUBIN = "kernel.cubin"
+MAX_MANIFEST_BYTES = 16 << 20
+MAX_CUBIN_BYTES = 256 << 20
+MAX_CONTENTS_BYTES = 1 << 30  # of all buffers together
+
+# A row of a buffer's table of pointers.
+POINTER = np.dtype([("offset", "<u4"), ("buffer", "<u4")])
+
+_Size = Annotated[int, Meta(ge=0, le=MAX_BUFFER_BYTES)]
+_Side = Annotated[int, Meta(ge=1, lt=1 << 32)]
+_Word = Annotated[int, Meta(ge=0, lt=1 << 32)]
+_Number = int | float | Literal["inf", "-inf", "nan"]
+
+
+class Declared(Struct, omit_defaults=True):
+    """What the source said of a parameter or a member, which a cubin does not keep."""
+
+    name: str
+    offset: _Word
+    size: _Word
+    type_name: str = ""
+    kind: Literal["pointer", "integer", "float", "struct", "array", "unknown"] = "unknown"
+    element: str = ""
+    members: tuple[Declared, ...] = ()
+
+
+class Bytes(Struct):
+    data: bytes
+    pointers: list[tuple[_Word, _Word]]  # the offset of each, and the buffer that it points into
+
+
+class StoredBuffer(Struct, omit_defaults=True):
+    name: str
+    address: Annotated[int, Meta(gt=0, le=(1 << 63) - 1)]  # that it had, and that the stored pointers refer to
+    element: str
+    count: _Size
+    contents: Literal["stored", "unspecified", "constant", "range", "random", "permutation"]
+    first: _Number = 0
+    second: _Number = 0
+    pointers: _Word = 0  # the rows in its table
+    variable: str | None = None  # the `__device__` variable that it is
+
+
+class Manifest(Struct):
+    format: int
+    symbol: str
+    arch: Annotated[str, Meta(pattern=r"^sm_[0-9]{2,3}[af]?\Z")]
+    grid: tuple[_Side, _Side, _Side]
+    block: tuple[_Side, _Side, _Side]
+    shared_bytes: _Word
+    declared: tuple[Declared, ...]
+    parameters: Bytes
+    constants: dict[str, Bytes]  # by the name of the `__constant__` variable
+    buffers: Annotated[list[StoredBuffer], Meta(max_length=MAX_BUFFERS)]
+    forgiving: bool
+    warnings: tuple[str, ...]
+
+
+def contents_member(index: int) -> str:
+    return f"buffers/{index}"
+
+
+def pointers_member(index: int) -> str:
+    return f"pointers/{index}"
