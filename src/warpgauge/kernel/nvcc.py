@@ -1,116 +1,148 @@
-"""Compiles CUDA source or PTX to a cubin, once for each state of the files that it is made from."""
+"""Compiles source or PTX to a cubin, or source to an object, once for each state of the files that it is made from."""
 
 from __future__ import annotations
 
 import codecs
-import hashlib
 import os
 import re
 import shlex
 import tempfile
-import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
-from warpgauge.errors import InputError, WarpgaugeError
 from warpgauge.kernel import cache
 from warpgauge.kernel.build import Build
+from warpgauge.kernel.diagnosis import failure
+from warpgauge.kernel.headers import fallback_folders
 from warpgauge.kernel.options import Recipe
-from warpgauge.kernel.origin import is_library
 from warpgauge.kernel.parameters import ptx_parameters
+from warpgauge.kernel.removed import parts_needed, warnings_about
 from warpgauge.kernel.templates import find_templates
 from warpgauge.kernel.toolchain import find_tool, host_compiler, identity, run
+from warpgauge.kernel.unit import Preprocessed, write_unit
+
+Language = Literal["cu", "cpp", "c"]
+T = TypeVar("T")
 
 _ENVIRONMENT = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH")
-_LINE_MARKER = re.compile(r'^# \d+ "((?:[^"\\\n]|\\.)*)"[ \d]*$', re.MULTILINE)
 _NEEDS_SPECIFIC_ARCH = re.compile(r"(?:not supported on|cannot be compiled for architecture) .*'sm_(?:90|1\d\d)'")
-_MOST_MESSAGE_LINES = 24
+_PREPROCESSED = {"cu": ".cpp1.ii", "cpp": ".ii", "c": ".i"}
 
 
-class _Compiled(NamedTuple):
-    build: Build
-    inputs: dict[str, object]  # the `_fingerprint` of every file that was read
+class Object(NamedTuple):
+    image: bytes
+    recipe: Recipe  # with whatever the source turned out to need
+    warnings: tuple[str, ...]
+    uses_runtime: bool  # it includes the CUDA runtime's headers
+    has_device_externs: bool  # it declares device variables of other files, which only -rdc can reach
+
+
+class _Outcome(NamedTuple):
+    image: bytes
+    recipe: Recipe
+    command: str
+    messages: str
 
 
 def compile_file(path: Path, content: bytes, recipe: Recipe, *, is_ptx: bool, appended: str = "") -> Build:
     """`appended` is C++ that follows the source."""
+    if is_ptx:
+        return _once(path, content, recipe, "ptx", lambda folder: _compile_ptx(path, content, recipe, folder))
+    kind = "cubin", appended
+    return _once(path, content, recipe, kind, lambda folder: _compile_source(path, content, recipe, appended, folder))
+
+
+def compile_object(path: Path, content: bytes, recipe: Recipe, language: Language) -> Object:
+    return _once(path, content, recipe, language, lambda x: _compile_object(path, content, recipe, language, x))
+
+
+def target_flag(arch: str) -> str:
+    """Machine code alone. -arch would add PTX, and for sm_90a a second compilation."""
+    return f"-gencode=arch={arch.replace('sm', 'compute')},code={arch}"
+
+
+def _once(
+    path: Path, content: bytes, recipe: Recipe, kind: object, make: Callable[[Path], tuple[T, Iterable[str]]]
+) -> T:
+    def in_new_folder() -> tuple[T, Iterable[str]]:
+        with tempfile.TemporaryDirectory(prefix="warpgauge-") as folder:
+            return make(Path(folder))
+
     surroundings = [os.getcwd() if recipe.flags or recipe.includes else "", *map(os.environ.get, _ENVIRONMENT)]
-    tools = identity(find_tool("nvcc")), identity(host_compiler())
-    key = cache.key_of(str(path), str(path.absolute()), _digest(content), recipe, appended, tools, surroundings)
-    if (known := cache.read(key)) and all(_fingerprint(name) == state for name, state in known.inputs.items()):
-        return known.build
-
-    began_ns = time.time_ns()
-    with tempfile.TemporaryDirectory(prefix="warpgauge-") as folder:
-        if is_ptx:
-            compiled = _compile_ptx(path, content, recipe, Path(folder))
-        else:
-            compiled = _compile_source(path, content, recipe, appended, Path(folder))
-    # A header that was saved while nvcc ran may have been read in its earlier state.
-    if not any(began_ns <= identity(name)[2] <= time.time_ns() for name in compiled.inputs):
-        cache.write(key, compiled)
-    return compiled.build
+    tools = identity(find_tool("nvcc")), identity(host_compiler()), fallback_folders()
+    key = cache.key_of(str(path), str(path.absolute()), cache.digest(content), recipe, kind, tools, surroundings)
+    return cache.tracked(key, in_new_folder)
 
 
-def _compile_ptx(path: Path, content: bytes, recipe: Recipe, folder: Path) -> _Compiled:
+def _compile_ptx(path: Path, content: bytes, recipe: Recipe, folder: Path) -> tuple[Build, Iterable[str]]:
     content = content.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")
     content = re.sub(rb"//[^\n]*", lambda x: re.sub(rb"[\x80-\xff]", b"?", x[0]), content)  # ptxas reads only ASCII
     (unit := folder / "unit.ptx").write_bytes(content)
     if re.search(rb"\.target\s+%ba\b" % recipe.arch.encode(), content):
         recipe = _specific(recipe)
-    build = _run_nvcc(path, unit, recipe, [])
-    return _Compiled(replace(build, declared=ptx_parameters(content.decode(errors="replace"))), {})
+    done = _run_nvcc(path, unit, recipe, "-cubin")
+    return Build(done.image, done.command, ptx_parameters(content.decode(errors="replace")), (), recipe.warnings), ()
 
 
-def _compile_source(path: Path, content: bytes, recipe: Recipe, appended: str, folder: Path) -> _Compiled:
+def _compile_source(
+    path: Path, content: bytes, recipe: Recipe, appended: str, folder: Path
+) -> tuple[Build, Iterable[str]]:
     from warpgauge.kernel.declarations import declared_parameters, float_variables  # pyelftools is slow to import
 
-    if recipe.arch == "sm_90" and b"__CUDA_ARCH_FEAT_SM90_ALL" in content:  # else it would compile without that code
-        recipe = _specific(recipe)
-    # nvcc hands its arguments to a shell, and splits them at commas. So the user's file is reached through an
-    # #include, and the user's folders and macros through a file of options that only the preprocessor reads.
-    absolute = str(path.absolute())
-    header = f"<{absolute}>" if '"' in absolute else f'"{absolute}"'
-    (unit := folder / "unit.cu").write_bytes(os.fsencode(f"#include {header}\n{appended}\n"))
-    words = [f"-I{include.absolute()}" for include in recipe.includes] + [f"-D{define}" for define in recipe.defines]
-    (options := folder / "options").write_bytes(os.fsencode("\n".join(re.sub(r"(\W)", r"\\\1", x) for x in words)))
-    build = _run_nvcc(path, unit, recipe, ["-Xcompiler", f'"@{options}"', "-keep", "-keep-dir", str(folder)])
-
-    pieces = _LINE_MARKER.split(os.fsdecode((folder / "unit.cpp1.ii").read_bytes()))
-    names = [re.sub(r"\\(.)", r"\1", name) for name in pieces[1::2]]
-    own = "".join(
-        text for name, text in zip(names, pieces[2::2], strict=True) if name == absolute or not is_library(name)
-    )
+    done = _run_nvcc(path, unit := folder / "unit.cu", _suited(recipe, content), "-cubin", appended)
+    text = Preprocessed(folder / "unit.cpp1.ii", unit, path)
     declared = ptx_parameters((folder / "unit.ptx").read_text("utf-8", "replace"))
     declared |= declared_parameters(lowered := folder / "unit.cudafe1.gpu")
-    build = replace(build, float_variables=float_variables(lowered))
-    inputs = {name: _fingerprint(name) for name in set(names) - {str(unit)} if os.path.isfile(name)}
-    return _Compiled(replace(build, declared=declared, templates=find_templates(own)), inputs)
+    templates = find_templates(text.own_code())
+    return Build(
+        done.image, done.command, declared, templates, _warnings(done, text), float_variables(lowered)
+    ), text.files
 
 
-def _run_nvcc(path: Path, unit: Path, recipe: Recipe, plumbing: list[str]) -> Build:
-    cubin = unit.with_suffix(".cubin")
+def _compile_object(
+    path: Path, content: bytes, recipe: Recipe, language: Language, folder: Path
+) -> tuple[Object, Iterable[str]]:
+    # The names of a file's private symbols are made from the unit's, and must differ between a program's files.
+    unit = folder / f"unit_{cache.digest(os.fsencode(path.absolute()))[:8]}.{language}"
+    done = _run_nvcc(path, unit, _suited(recipe, content), "-c")
+    text = Preprocessed(unit.with_suffix(_PREPROCESSED[language]), unit, path)
+    files = text.files
+    if language == "cu":  # the host's pass may read headers that the device's does not
+        files |= Preprocessed(unit.with_suffix(".cpp4.ii"), unit, path).files
+    uses_runtime = any(name.endswith("/driver_types.h") for name in files)
+    has_externs = "is treated as a static definition" in done.messages
+    return Object(done.image, done.recipe, _warnings(done, text), uses_runtime, has_externs), files
+
+
+def _run_nvcc(path: Path, unit: Path, recipe: Recipe, mode: Literal["-cubin", "-c"], appended: str = "") -> _Outcome:
+    output = unit.with_suffix(".cubin" if mode == "-cubin" else ".o")
     debug = {"-G", "--device-debug"} & set(recipe.flags)
-    flags = ["-cubin", f"-arch={recipe.arch}", *([] if debug else ["-lineinfo"]), *recipe.flags]
-    environment = {**os.environ, "TMPDIR": str(unit.parent)}
-    done = run([find_tool("nvcc"), *flags, *plumbing, "-o", cubin, unit], environment)
-    if "Parsing error" in done.stderr and _mend_quotes(ptx := unit.with_suffix(".ptx")):
-        done = run([find_tool("nvcc"), *flags, "-o", cubin, ptx], environment)
+    target = f"-arch={recipe.arch}" if mode == "-cubin" else target_flag(recipe.arch)
+    flags = [mode, target, *([] if debug else ["-lineinfo"]), *recipe.flags]
+    plumbing = []
+    if unit.suffix != ".ptx":
+        keep = ["-keep", "-keep-dir", str(unit.parent)] if unit.suffix == ".cu" else ["-Xcompiler", "-save-temps=obj"]
+        plumbing = [*write_unit(unit, path, recipe, appended), *keep]
+    environment = {**os.environ, "TMPDIR": str(unit.parent), "LC_ALL": "C"}
+    done = run([find_tool("nvcc"), *flags, *plumbing, "-o", output, unit], environment)
+    if mode == "-cubin" and "Parsing error" in done.stderr and _mend_quotes(ptx := unit.with_suffix(".ptx")):
+        done = run([find_tool("nvcc"), *flags, "-o", output, ptx], environment)
     words = [*(f"-I{include}" for include in recipe.includes), *(f"-D{define}" for define in recipe.defines)]
-    command = shlex.join(["nvcc", *flags, *words, str(path)])
-    if done.returncode == 0 and cubin.exists():
-        return Build(cubin.read_bytes(), command, warnings=recipe.warnings)
-    if _NEEDS_SPECIFIC_ARCH.search(done.stderr) and not recipe.arch.endswith("a"):
-        return _run_nvcc(path, unit, _specific(recipe), plumbing)
-    if "unsupported GNU version" in done.stderr or ("host compiler properties" in done.stderr and not recipe.flags):
-        raise WarpgaugeError(
-            f"nvcc cannot use this host compiler:\n{done.stderr.strip()}\n"
-            "Install a g++ that CUDA 13 supports, and name it: --nvcc-flags='-ccbin g++-14'."
-        )
-    message = _errors((done.stderr + done.stdout).splitlines(), path, unit)
-    raise InputError(f"{path} does not compile:\n{message}\n{_next_step(message)} The command was:\n  {command}")
+    words += [word for header in recipe.headers for word in ("-include", str(header))]
+    command, messages = shlex.join(["nvcc", *flags, *words, str(path)]), done.stderr + done.stdout
+    if done.returncode == 0 and output.exists():
+        return _Outcome(output.read_bytes(), recipe, command, messages)
+    if _NEEDS_SPECIFIC_ARCH.search(messages) and not recipe.arch.endswith("a"):
+        return _run_nvcc(path, unit, _specific(recipe), mode, appended)
+    if unit.suffix != ".ptx" and (parts := parts_needed(messages) - set(recipe.removed)):
+        return _run_nvcc(path, unit, replace(recipe, removed=(*recipe.removed, *sorted(parts))), mode, appended)
+    raise failure(messages, path, unit, command, has_flags=bool(recipe.flags))
+
+
+def _warnings(done: _Outcome, text: Preprocessed) -> tuple[str, ...]:
+    return *done.recipe.warnings, *warnings_about(done.recipe.removed), *text.redefinitions()
 
 
 def _mend_quotes(ptx: Path) -> bool:
@@ -121,45 +153,11 @@ def _mend_quotes(ptx: Path) -> bool:
     return mended != text
 
 
+def _suited(recipe: Recipe, content: bytes) -> Recipe:
+    """A source that tests for sm_90a would compile for sm_90 too, but without that code."""
+    return _specific(recipe) if recipe.arch == "sm_90" and b"__CUDA_ARCH_FEAT_SM90_ALL" in content else recipe
+
+
 def _specific(recipe: Recipe) -> Recipe:
     """Instructions such as wgmma exist only for a target that is specific to one GPU, such as sm_90a."""
     return replace(recipe, arch=recipe.arch.removesuffix("a") + "a")
-
-
-def _errors(output: Iterable[str], path: Path, unit: Path) -> str:
-    """nvcc's own words, without the warnings that would push the first error out of sight."""
-    lines, keeping = [], True
-    for line in output:
-        if line[:1].strip():
-            keeping = not re.search(r"\bwarning\b[^:]*:|^Remark:", line) or bool(re.search(r"\berror\b", line))
-        if keeping and line.strip() and not re.search(rf"from {re.escape(str(unit))}:\d", line):
-            lines.append(line.replace(str(path.absolute()), str(path)).replace(str(unit), str(path)))
-    if len(lines) > _MOST_MESSAGE_LINES:
-        lines[_MOST_MESSAGE_LINES:-1] = ["..."]
-    return "\n".join(lines).replace(str(unit.with_suffix(".ptx")), f"the PTX of {path}") or "nvcc wrote no cubin."
-
-
-def _next_step(message: str) -> str:
-    if re.search("fatal error: .*: No such file or directory", message):
-        return "Name the folder that holds the missing header with -I."
-    if "--kernel(" in message and "which instance of overloaded" in message:
-        return "Add the parameter types to --kernel, as in 'name<4>(float*, int)'."
-    if "--kernel(" in message:
-        return "Check the template's name and arguments in --kernel."
-    if "Unresolved extern" in message:
-        return "#include the file that defines it."
-    if "nvcc fatal" in message:
-        return "Check --nvcc-flags."
-    return "Mend the source, or pass the -D, -I and --nvcc-flags of your own build."
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _fingerprint(name: str) -> object:
-    """The user's files go by content. The hundreds of system headers go by size and date, which is quicker."""
-    try:
-        return identity(name) if is_library(name) else _digest(Path(name).read_bytes())
-    except OSError:
-        return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +51,8 @@ class Recipe:
     includes: tuple[Path, ...]
     flags: tuple[str, ...]
     warnings: tuple[str, ...]
+    headers: tuple[Path, ...] = ()  # included before the source
+    removed: tuple[str, ...] = ()  # the parts of removed.cuh that the source needs
 
 
 def recipe_for(arch: str, options: CompileOptions) -> Recipe:
@@ -59,8 +62,9 @@ def recipe_for(arch: str, options: CompileOptions) -> Recipe:
     defines: list[str] = []
     includes = [Path(folder) for folder in options.includes]
     flags: list[str] = []
+    headers: list[Path] = []
     targets: set[str] = set()
-    for name, value in _pairs(options.flags):
+    for name, value in flag_pairs(options.flags):
         if value is None:
             if name in ("-dc", "--device-c"):
                 flags.append("-rdc=true")
@@ -72,6 +76,8 @@ def recipe_for(arch: str, options: CompileOptions) -> Recipe:
             defines.append(value)
         elif name in _INCLUDES:
             includes += map(Path, value.split(","))
+        elif name in ("-include", "--pre-include") and os.path.isabs(value) and os.path.isfile(value):
+            headers.append(Path(value))
         elif name in _PASSED_OPTIONS:
             flags += name, value
 
@@ -84,10 +90,10 @@ def recipe_for(arch: str, options: CompileOptions) -> Recipe:
         warnings.append("-G turns the optimiser off, so this is the time of a debug build. Drop it for the real one.")
     # The last definition wins, which lets one -D override a flag that was pasted from a build.
     by_name = {define.partition("=")[0]: define for define in (*defines, *options.defines)}
-    return Recipe(arch, tuple(by_name.values()), tuple(includes), tuple(flags), tuple(warnings))
+    return Recipe(arch, tuple(by_name.values()), tuple(includes), tuple(flags), tuple(warnings), tuple(headers))
 
 
-def _pairs(flags: tuple[str, ...]) -> list[tuple[str, str | None]]:
+def flag_pairs(flags: tuple[str, ...]) -> list[tuple[str, str | None]]:
     """Joins each known option to its value, whether spelled `-I x`, `-I=x` or `-Ix`."""
     pairs: list[tuple[str, str | None]] = []
     words = iter(flags[1:] if flags and Path(flags[0]).name == "nvcc" else flags)

@@ -25,7 +25,8 @@ def find_tool(name: str) -> Path:
         return Path(installed)
     raise WarpgaugeError(
         f"{name} was not found. It comes from NVIDIA's wheels:\n"
-        "  pip install 'cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]==13.0.2' 'nvidia-cuda-nvdisasm<14'"
+        "  pip install 'cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]==13.0.2' 'nvidia-cuda-nvdisasm<14' "
+        "'nvidia-cuda-cuobjdump<14'"
     )
 
 
@@ -45,11 +46,17 @@ def identity(path: Path | str) -> tuple[str, int, int]:
 
 
 def run(
-    command: Sequence[str | Path], environment: Mapping[str, str] | None = None
+    command: Sequence[str | Path], environment: Mapping[str, str] | None = None, *, folder: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
-            command, capture_output=True, stdin=subprocess.DEVNULL, encoding="utf-8", errors="replace", env=environment
+            command,
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            encoding="utf-8",
+            errors="replace",
+            env=environment,
+            cwd=folder,
         )
     except OSError as error:
         raise WarpgaugeError(f"Could not run {command[0]}: {error.strerror}. Reinstall it.") from error

@@ -1,0 +1,74 @@
+"""Takes from a fatbin the code that a GPU's driver would load."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from warpgauge.errors import InputError
+from warpgauge.kernel import cache
+from warpgauge.kernel.nvcc import compile_file
+from warpgauge.kernel.options import CompileOptions, recipe_for
+from warpgauge.kernel.toolchain import find_tool, identity, run
+
+_EXTRACTED = re.compile(r"\.(\d+)\.sm_(\d+)([af]?)\.(cubin|ptx)$")
+_REBUILD = "Build it with -arch={}, or pass its sources."
+
+
+class _Image(NamedTuple):
+    is_cubin: bool
+    version: int  # 90 for sm_90
+    suffix: str  # "a" for this very GPU, "f" for its family
+    content: bytes
+
+    @property
+    def rank(self) -> tuple[bool, int, bool]:
+        return self.is_cubin, self.version, bool(self.suffix)
+
+    def runs_on(self, version: int) -> bool:
+        if self.suffix == "a":
+            return self.version == version
+        any_later = not self.is_cubin and not self.suffix
+        return self.version <= version and (any_later or self.version // 10 == version // 10)
+
+
+def cubins_in(fatbin: bytes, arch: str) -> list[Path]:
+    """Cubins that run on `arch`, as files in the cache. Where none fits, PTX is compiled, as the driver does."""
+    key = cache.key_of("fatbin", cache.digest(fatbin), identity(find_tool("cuobjdump")))
+    if (images := cache.read(key)) is None:
+        cache.write(key, images := _extract(fatbin))
+    arch = arch.rstrip("af")
+    fitting = [image for image in images if image.runs_on(int(arch.removeprefix("sm_")))]
+    if not fitting:
+        held = sorted({f"{'sm' if x.is_cubin else 'compute'}_{x.version}{x.suffix}" for x in images})
+        what = f"code for {', '.join(held)} only, which" if held else "neither machine code nor PTX, so it"
+        raise InputError(f"The program holds {what} does not run on this GPU's {arch}. {_REBUILD.format(arch)}")
+    best = max(image.rank for image in fitting)
+    return [cache.file_of("module.cubin", _cubin(image, arch)) for image in fitting if image.rank == best]
+
+
+def _extract(fatbin: bytes) -> list[_Image]:
+    with tempfile.TemporaryDirectory(prefix="warpgauge-") as name:
+        (folder := Path(name)).joinpath("module.fatbin").write_bytes(fatbin)
+        done = run([find_tool("cuobjdump"), "-xelf", "all", "-xptx", "all", "module.fatbin"], folder=folder)
+        found = [(match, path) for path in folder.iterdir() if (match := _EXTRACTED.search(path.name))]
+        if done.returncode and not found:
+            raise InputError(f"The program's device code cannot be read: {done.stderr.strip()}\nBuild it again.")
+        found.sort(key=lambda pair: int(pair[0][1]))
+        return [_Image(match[4] == "cubin", int(match[2]), match[3], path.read_bytes()) for match, path in found]
+
+
+def _cubin(image: _Image, arch: str) -> bytes:
+    if image.is_cubin:
+        return image.content
+    recipe = recipe_for(arch, CompileOptions())
+    try:
+        return compile_file(cache.file_of("module.ptx", image.content), image.content, recipe, is_ptx=True).cubin
+    except InputError as error:
+        cause = "\n".join(line for line in str(error).splitlines() if line.startswith("ptxas"))
+        raise InputError(
+            f"The program holds no machine code for {arch}, and its PTX does not compile:\n{cause}\n"
+            + _REBUILD.format(arch)
+        ) from error

@@ -1,0 +1,67 @@
+"""Where NVIDIA's headers come from."""
+
+from __future__ import annotations
+
+import importlib.util
+import re
+from pathlib import Path
+
+_TOOLKIT = "'cuda-toolkit[{}]==13.0.2'"
+_WHEELS = {
+    r"cublas\w*\.h|nvblas\.h": _TOOLKIT.format("cublas"),
+    r"curand\w*\.h": _TOOLKIT.format("curand"),
+    r"cufft\w*\.h|cudalibxt\.h": _TOOLKIT.format("cufft"),
+    r"cusparse(_v2)?\.h": _TOOLKIT.format("cusparse"),
+    r"cusolver\w*\.h": _TOOLKIT.format("cusolver,cublas,cusparse"),
+    r"npp\w*\.h": _TOOLKIT.format("npp"),
+    r"nvjpeg\.h": _TOOLKIT.format("nvjpeg"),
+    r"nvrtc\.h": _TOOLKIT.format("nvrtc"),
+    r"nvJitLink\.h": _TOOLKIT.format("nvjitlink"),
+    r"nvFatbin\.h": _TOOLKIT.format("nvfatbin"),
+    r"cufile\.h": _TOOLKIT.format("cufile"),
+    r"nvml\.h": _TOOLKIT.format("nvml"),
+    r"nvtx3/.*": _TOOLKIT.format("nvtx"),
+    r"cudaProfiler\.h": _TOOLKIT.format("profiler"),
+    r"cudnn_frontend\.h": "nvidia-cudnn-frontend nvidia-cudnn-cu13",
+    r"cudnn\w*\.h": "nvidia-cudnn-cu13",
+    r"nccl\.h": "nvidia-nccl-cu13",
+    r"cusparseLt\.h": "nvidia-cusparselt-cu13",
+}
+# Most wheels put their headers beside nvcc's own. These have a folder each.
+_OWN_FOLDERS = ("cudnn", "nccl", "cusparselt")
+_ELSEWHERE = {
+    r"helper_\w+\.h|nvrtc_helper\.h|exception\.h": (
+        "is in the folder Common of NVIDIA's cuda-samples repository. Get that, and add -I cuda-samples/Common."
+    ),
+    r"cutil\w*\.h|shrUtils\.h|shrQATest\.h|sdkHelper\.h": (
+        "belonged to the GPU Computing SDK of CUDA 4. Name its folder with -I, or port the calls to helper_cuda.h "
+        "from NVIDIA's cuda-samples repository."
+    ),
+    r"(cutlass|cute)/.*": "is in NVIDIA's cutlass repository. Get that, and add -I cutlass/include.",
+    r"(torch|ATen|c10)/.*": (
+        "is PyTorch's. Add a -I for each of torch.utils.cpp_extension.include_paths(), or move the kernel to a "
+        "file of its own."
+    ),
+    r"mpi\.h": "is MPI's. Install one, and add the -I that `mpicxx -show` prints.",
+    r"GL/.*": "is OpenGL's. Install its headers (apt install freeglut3-dev libglew-dev).",
+}
+
+
+def fallback_folders() -> list[Path]:
+    """Searched last, so that they change nothing for a file whose headers are all found."""
+    wheels = importlib.util.find_spec("nvidia")
+    roots = [Path(root) for root in (wheels and wheels.submodule_search_locations) or ()]
+    folders = [root / name / "include" for root in roots for name in _OWN_FOLDERS]
+    return [*filter(Path.is_dir, folders), Path(__file__).with_name("include")]
+
+
+def cure_for_missing(header: str) -> str:
+    for pattern, requirement in _WHEELS.items():
+        if re.fullmatch(pattern, header):
+            return (
+                f"{header} comes with one of NVIDIA's wheels. Install it beside warpgauge:\n  pip install {requirement}"
+            )
+    for pattern, cure in _ELSEWHERE.items():
+        if re.fullmatch(pattern, header):
+            return f"{header} {cure}"
+    return "Name the folder that holds the missing header with -I."

@@ -1,0 +1,141 @@
+"""Links a program's objects to the stand-in runtime, which takes the place of all of NVIDIA's libraries."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from warpgauge.errors import InputError
+from warpgauge.kernel import cache
+from warpgauge.kernel.diagnosis import shortened
+from warpgauge.kernel.nvcc import target_flag
+from warpgauge.kernel.options import Recipe, flag_pairs
+from warpgauge.kernel.toolchain import find_tool, host_compiler, identity, run
+from warpgauge.running.standin import cuda_imports, library_for
+
+_NVIDIA_LIBRARY = re.compile(
+    r"(cuda|cudart|cudadevrt|culibos|cublas|cudnn|cufft|curand|cusparse|cusolver|cufile|cupti|nccl|npp|nvrtc|nvjpeg"
+    r"|nvJitLink|nvToolsExt|nvidia-ml)(Lt|w|Mg|i[a-z]*|[cs])?(_\w+)?"
+)
+_RELOCATABLE, _DEVICE_LINKED = b"__nv_relfatbin", b"__cudaPrelinkedFatbins"
+_CURES = {
+    r"undefined reference to .main'": (
+        "There is no main(). Pass the source that has it too, or give a kernel alone to `warpgauge predict`."
+    ),
+    r"undefined reference to .(omp|GOMP)_": "It uses OpenMP: add --nvcc-flags='-Xcompiler -fopenmp'.",
+    r"undefined reference to .(MPI|ompi)_": "It uses MPI: add the -L and -l of `mpicxx -show` to --nvcc-flags.",
+    r"undefined reference to .gl(ut|ew|X)?[A-Z]": "It uses OpenGL: add --nvcc-flags='-lGL -lGLU -lglut'.",
+    r"multiple definition of .main'": "Several files have a main(). Pass the sources of one program only.",
+    r"(?i)multiple definition": "Leave out the sources that another one #includes.",
+    r"cannot find -l": "Install that library, or name its folder: --nvcc-flags='-L FOLDER'.",
+    r"(?i)undefined reference": "Pass the other sources too, or the libraries: --nvcc-flags='-L FOLDER -lNAME'.",
+}
+
+
+def link_program(
+    compiled: Mapping[Path, bytes], built: Sequence[Path], recipes: Sequence[Recipe], flags: tuple[str, ...]
+) -> Path:
+    """`compiled` has each source's object. `built` are the user's own objects and libraries."""
+    name = next(iter((*compiled, *built))).stem
+    built = [path.absolute() for path in built if not _NVIDIA_LIBRARY.fullmatch(_library_name(path))]
+    compiler, words = _compiler(flags), _link_flags(flags, recipes, built)
+    arch = max(recipe.arch for recipe in recipes)
+
+    def link() -> tuple[bytes, Iterable[str]]:
+        with tempfile.TemporaryDirectory(prefix="warpgauge-") as folder:
+            return _link(compiled, built, arch, [str(compiler)], words, Path(folder))
+
+    digests = [cache.digest(image) for image in compiled.values()]
+    tools = identity(compiler), identity(__file__), str(library_for(()))
+    image = cache.tracked(cache.key_of("program", digests, built, arch, words, tools, os.getcwd()), link)
+    return cache.file_of(name, image, executable=True)
+
+
+def _link(
+    compiled: Mapping[Path, bytes], built: list[Path], arch: str, compiler: list[str], words: list[str], folder: Path
+) -> tuple[bytes, Iterable[str]]:
+    # nvcc sees only plain names, because it hands them to a shell.
+    origins: dict[Path, Path] = {}
+    for index, (source, image) in enumerate(compiled.items()):
+        (staged := folder / f"part{index}.o").write_bytes(image)
+        origins[staged] = source
+    shared = [path for path in built if ".so" in path.suffixes]
+    for index, path in enumerate(sorted((x for x in built if x not in shared), key=lambda x: x.suffix == ".a")):
+        (staged := folder / f"given{index}{'.a' if path.suffix == '.a' else '.o'}").symlink_to(path)
+        origins[staged] = path
+    parts = list(origins)
+
+    def step(*command: str | Path) -> str:
+        done = run(command, {**os.environ, "TMPDIR": str(folder), "LC_ALL": "C"})
+        if done.returncode:
+            raise _failure(done.stderr, origins)
+        return done.stdout
+
+    images = [part.read_bytes() for part in parts]
+    if any(_RELOCATABLE in x for x in images) and not any(_DEVICE_LINKED in x for x in images):
+        libraries = find_tool("nvcc").parent.parent / "lib"
+        step(find_tool("nvcc"), "-dlink", target_flag(arch), f"-L{libraries}", *parts, "-o", folder / "device.o")
+        parts.insert(0, folder / "device.o")
+        parts += [
+            x for x in (libraries / "libcudadevrt.a", libraries.with_name("lib64") / "libcudadevrt.a") if x.exists()
+        ]
+    # Only a link tells which members of an archive are used.
+    step(*compiler, "-r", "-nostdlib", "-Wl,--allow-multiple-definition", *parts, "-o", whole := folder / "whole.o")
+    standin = library_for(sorted({name for path in (whole, *shared) for name in cuda_imports(path)}))
+    program = folder / "program"
+    traced = step(*compiler, "-Wl,--trace", *parts, *shared, standin, *words, "-o", program)
+    read = [line for line in traced.splitlines() if not line.startswith((str(folder), "/usr/lib", "/lib"))]
+    return program.read_bytes(), [*read, *map(str, built)]
+
+
+def _library_name(path: Path) -> str:
+    return found[1] if (found := re.fullmatch(r"lib(.*?)\.(a|so[.\d]*)", path.name)) else ""
+
+
+def _compiler(flags: tuple[str, ...]) -> Path:
+    named = [value for name, value in flag_pairs(flags) if name in ("-ccbin", "--compiler-bindir") and value]
+    for name in named[-1:]:
+        name = os.path.join(name, "g++") if os.path.isdir(name) else re.sub(r"gcc(?=[^/]*$)", "g++", name)
+        if found := shutil.which(name):
+            return Path(found)
+    return host_compiler()
+
+
+def _link_flags(flags: tuple[str, ...], recipes: Sequence[Recipe], built: list[Path]) -> list[str]:
+    words = []
+    folders = [str(path.parent) for path in built if ".so" in path.suffixes]
+    for name, value in flag_pairs(flags):
+        values = [value] if value and os.path.isdir(value) else (value or "").split(",")
+        if name in ("-l", "--library"):
+            words += [f"-l{library}" for library in values if not _NVIDIA_LIBRARY.fullmatch(library)]
+        elif name in ("-L", "--library-path"):
+            folders += map(os.path.abspath, values)
+        elif name in ("-Xlinker", "--linker-options"):
+            words += [word for part in values for piece in part.split() for word in ("-Xlinker", piece)]
+    # Flags such as -fopenmp and -fsanitize bring a library with them.
+    for name, value in dict.fromkeys(pair for recipe in recipes for pair in flag_pairs(recipe.flags)):
+        if name in ("-Xcompiler", "--compiler-options"):
+            words += re.findall(
+                r"(?<![^,\s\"'])(?:-fopenmp|-pthread|-fsanitize=\w+|-no-pie|-pg|--coverage)\b", value or ""
+            )
+    # A DT_RUNPATH is searched after LD_LIBRARY_PATH, so a toolkit in one of these folders cannot hide the stand-in.
+    search = [word for folder in folders for word in (f"-L{folder}", "-Xlinker", f"-rpath={folder}")]
+    return [*search, "-Wl,--enable-new-dtags", *words, "-pthread", "-ldl", "-lrt"]
+
+
+def _failure(output: str, origins: Mapping[Path, Path]) -> InputError:
+    for staged, origin in origins.items():
+        output = output.replace(str(staged), str(origin))
+    output = re.sub(r"(?:\S*/)?(?:tmpxft|unit_)\S*?:(?:\(\S+\):)? ?|\S*/ld: |\(\.text\S*\): ", "", output)
+    lines = list(dict.fromkeys(line for line in output.splitlines() if not line.startswith("collect2")))
+    cure = next((cure for symptom, cure in _CURES.items() if re.search(symptom, output)), "Check --nvcc-flags.")
+    if "undefined reference" in output and any(origin.suffix == ".c" for origin in origins.values()):
+        cure += (
+            ' A .c file is compiled as C: declare its functions extern "C" where C++ calls them, or compile all as '
+            "CUDA with --nvcc-flags='-x cu'."
+        )
+    return InputError(f"The program does not link:\n{shortened(lines)}\n{cure}")
