@@ -26,6 +26,7 @@ from warpgauge.jit import device, inline
 
 _HEADROOM = 4 * LANES
 _MATRIX_ROWS = 8
+_STRAY_BYTES = 2 << 20  # the GPU maps memory in pages of this size
 
 
 @inline
@@ -78,13 +79,18 @@ def in_one_buffer(control: Any, kind: Any, buffers: np.ndarray) -> bool:
 
 
 @device
-def check_each_lane(control: Any, kind: Any, buffers: np.ndarray, mask: int) -> None:
-    """Stops the machine at the first lane whose address the GPU would fault on or that misses its buffer."""
+def check_each_lane(control: Any, kind: Any, buffers: np.ndarray, mask: int) -> int:
+    """Stops the machine at the first lane whose address the GPU would fault on or that misses its buffer.
+
+    Returns the lanes that go on. A forgiving machine drops those that only just miss.
+    """
     for lane in range(LANES):
         address = control.addresses[lane]
         index, offset = buffer_index(address), buffer_offset(address)
         end = offset + (kind.width - 2 * (offset % kind.width) if kind.ragged else kind.width)
         inside = 0 <= index < BUFFER_SLOTS and offset >= 0 and end <= buffers[index].size
+        if control.forgiving and not inside and 0 <= index <= SHARED_BUFFER and buffers[index].size:
+            mask &= ~(1 << lane) if -_STRAY_BYTES < offset < buffers[index].size + _STRAY_BYTES else -1
         # The compiler reads constant tables ahead of the branch that makes the index valid.
         if (
             mask >> lane & 1
@@ -93,7 +99,9 @@ def check_each_lane(control: Any, kind: Any, buffers: np.ndarray, mask: int) -> 
         ):
             control.status = Status.MISALIGNED.value if inside else Status.OUT_OF_BOUNDS.value
             control.fault_lane, control.fault_address = lane, address
-            return
+            return mask
+    _repeat_first(control.addresses, mask)
+    return mask
 
 
 @inline

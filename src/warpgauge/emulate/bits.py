@@ -43,6 +43,25 @@ def host_word(_context: Any, _address: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+@intrinsic
+def set_host_byte(_context: Any, _address: Any, _value: Any) -> Any:
+    return types.void(types.int64, types.int64), _store(8)
+
+
+@intrinsic
+def set_host_word(_context: Any, _address: Any, _value: Any) -> Any:
+    return types.void(types.int64, types.int64), _store(32)
+
+
+def _store(bits: int) -> Any:
+    def generate(context: Any, builder: Any, _s: Any, args: Any) -> Any:
+        kind = ir.IntType(bits)
+        builder.store(builder.trunc(args[1], kind), builder.inttoptr(args[0], kind.as_pointer()), align=1)
+        return context.get_dummy_value()
+
+    return generate
+
+
 @inline
 def scramble(value: int) -> int:
     """A non-negative hash of 63 bits."""

@@ -67,6 +67,11 @@ def _origin(machine: Machine, origin: int) -> str:
     return f"{' or '.join(x.name for x in buffers)}, whose contents were not given, so {assumed} were assumed. {_MENDS}"
 
 
+def stray_access(stopped: Stopped) -> str:
+    what = _bad_access(stopped.machine).splitlines()[0]
+    return f"{what} A GPU often lets that pass, so such reads were given zero and such writes were dropped."
+
+
 def explain(stopped: Stopped) -> InputError:
     machine = stopped.machine
     describe = {

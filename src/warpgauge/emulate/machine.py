@@ -49,7 +49,9 @@ class Stopped(Exception):
 class Machine:
     """Memory lasts from one `run` to the next, so later blocks see what earlier ones stored."""
 
-    def __init__(self, launch: Launch, evaluation: Evaluation, *, sms: int, block_budget: int) -> None:
+    def __init__(
+        self, launch: Launch, evaluation: Evaluation, *, sms: int, block_budget: int, forgiving: bool = False
+    ) -> None:
         self.launch = launch
         self.program = program = program_of(launch.kernel, evaluation)
         self.environment = Environment(launch, sms)
@@ -64,7 +66,7 @@ class Machine:
         control["tracks_skipped_stores"] = program.reads_global and evaluation is Evaluation.STEERING
         control["strict"] = evaluation is Evaluation.EVERYTHING
         control["logs"] = evaluation is not Evaluation.EVERYTHING
-        control["lane_keys"] = _LANE_KEYS
+        control["lane_keys"], control["forgiving"] = _LANE_KEYS, forgiving
         for field, row in zip(("block_x_row", "block_y_row", "block_z_row", "sm_row"), BLOCK_ROWS, strict=True):
             control[field] = program.rows.get(row, DISCARD_ROW)
         self.log = Log(

@@ -106,6 +106,7 @@ PASSAGE = np.dtype(
 BUFFER = np.dtype(
     [
         *_integers("size data origin written skipped_stores"),
+        *_integers("in_place"),  # `data` is whole words, and is written to: there is no overlay, and no doubt is kept
         *_integers("pattern element_bytes format count first second"),  # `format` is -1 for integers
         ("first_float", "f8"),
         ("second_float", "f8"),
@@ -118,7 +119,7 @@ CONTROL = np.dtype(
     [
         # Settings
         *_integers("warps_per_block grid_x grid_y sms stack_bytes printf_address"),
-        *_integers("block_budget total_budget tracks_skipped_stores logs strict impatient"),
+        *_integers("block_budget total_budget tracks_skipped_stores logs strict impatient forgiving"),
         *_integers("skip_even_after skip_sampled_after skip_scattered_after"),
         *_integers("block_x_row block_y_row block_z_row sm_row"),
         ("ticket_scale", "f8"),

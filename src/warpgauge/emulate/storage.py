@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from warpgauge.emulate.bits import host_byte, host_word, scramble
+from warpgauge.emulate.bits import host_byte, host_word, scramble, set_host_byte
 from warpgauge.emulate.floats import Rounding, encode
 from warpgauge.emulate.state import PAGE_WORDS, TABLE_SLOTS
 from warpgauge.jit import device, entry, inline
@@ -87,6 +87,8 @@ def _find_page(control: Any, pages: np.ndarray, number: int) -> int:
 @inline
 def read_word(control: Any, buffer: Any, pages: np.ndarray, address: int) -> tuple[int, int]:
     """The aligned word that holds `address`, and the origins of any doubt about it."""
+    if buffer.in_place:
+        return host_word(buffer.data + buffer_offset(address & ~3)), 0
     index = _find_page(control, pages, address // _PAGE_BYTES) if buffer.written else -1
     if index < 0:
         return _initial_word(buffer, address & ~3), buffer.origin
@@ -97,6 +99,11 @@ def read_word(control: Any, buffer: Any, pages: np.ndarray, address: int) -> tup
 @device
 def write_word(control: Any, buffer: Any, pages: np.ndarray, address: int, value: int, size: int, origins: int) -> None:
     """Stores the low `size` bytes of `value`, four at most."""
+    if buffer.in_place:
+        for byte in range(size):
+            control.memory_changes += host_byte(buffer.data + buffer_offset(address) + byte) != value >> 8 * byte & 0xFF
+            set_host_byte(buffer.data + buffer_offset(address) + byte, value >> 8 * byte)
+        return
     number = address // _PAGE_BYTES
     index = _find_page(control, pages, number)
     if index < 0:

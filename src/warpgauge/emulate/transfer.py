@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from warpgauge.emulate.bits import host_word, set_host_word
 from warpgauge.emulate.floats import Format, Rounding, decode, encode, flush
 from warpgauge.emulate.microop import LANES, Op
 from warpgauge.emulate.spaces import LOCAL_BUFFER, SHARED_BUFFER, Element, Function, Source
 from warpgauge.emulate.state import ALL_LANES, BUFFER_ORIGINS, ORIGIN_SHIFT, Status
-from warpgauge.emulate.storage import buffer_index, read_word, write_word
+from warpgauge.emulate.storage import buffer_index, buffer_offset, read_word, write_word
 from warpgauge.jit import device, inline
 
 _WORD = 0xFFFFFFFF
 _DATA = Source.DATA.value
-_SHARED_SLOT_BYTES = 1 << 20
+SHARED_SLOT_BYTES = 1 << 20
 _SIGN_64 = -(1 << 63)
 
 
@@ -44,7 +45,7 @@ def move_data(
             continue
         buffer, origins = buffers[index], doubt >> ORIGIN_SHIFT if doubt >> lane & 1 else 0
         if index == SHARED_BUFFER:
-            address += warp.block * _SHARED_SLOT_BYTES
+            address += warp.block * SHARED_SLOT_BYTES
         elif index == LOCAL_BUFFER:
             address += (warp.slot * LANES + lane) * control.stack_bytes
         unread = address & (kind.width - 1) if kind.ragged else 0
@@ -58,7 +59,7 @@ def move_data(
         if uop.op == Op.ATOMIC:
             _update(control, uop, kind, rows, lane, index < SHARED_BUFFER)
         if uop.op != Op.LOAD:
-            if control.strict and origins >> BUFFER_ORIGINS and index < SHARED_BUFFER:
+            if control.strict and origins >> BUFFER_ORIGINS:
                 control.status, control.fault_origins = Status.STORED_UNKNOWN.value, origins
             for word in range(words):
                 write_word(control, buffer, pages, address + 4 * word, np.int64(new[word, lane]), size, origins)
@@ -69,6 +70,30 @@ def move_data(
                 out[word, lane] = new[word, lane]
         return read_doubt | ALL_LANES if read_doubt else 0
     return read_doubt
+
+
+@device
+def move_words(control: Any, warp: Any, uop: Any, kind: Any, rows: np.ndarray, mask: int, buffers: np.ndarray) -> bool:
+    """`move_data` for the common case: a plain load or store within one buffer that is written in place."""
+    index = buffer_index(control.addresses[0])
+    if not buffers[index].in_place or uop.op == Op.ATOMIC or kind.matrices or kind.ragged or kind.width < 4:
+        return False
+    base = buffers[index].data + buffer_offset(control.addresses[0]) - control.addresses[0]
+    stride = control.stack_bytes if index == LOCAL_BUFFER else 0
+    base += warp.block * SHARED_SLOT_BYTES if index == SHARED_BUFFER else warp.slot * LANES * stride
+    for word in range(kind.width // 4):
+        for lane in range(LANES if uop.op == Op.LOAD else 0):
+            value = host_word(base + control.addresses[lane] + lane * stride + 4 * word)
+            control.out[word, lane] = value if mask >> lane & 1 else 0
+        for lane in range(LANES if uop.op == Op.STORE else 0):
+            if mask >> lane & 1:
+                at, value = (
+                    base + control.addresses[lane] + lane * stride + 4 * word,
+                    rows[uop.sources[_DATA + word], lane],
+                )
+                control.memory_changes += host_word(at) != value
+                set_host_word(at, np.int64(value))
+    return True
 
 
 @inline

@@ -38,7 +38,7 @@ from warpgauge.emulate.state import (
     Status,
     Wait,
 )
-from warpgauge.emulate.transfer import move_data
+from warpgauge.emulate.transfer import move_data, move_words
 from warpgauge.jit import device, inline
 from warpgauge.kernel.records import INSTRUCTION_BYTES
 
@@ -93,11 +93,14 @@ def run_warp(
             if steering & mask or guard_doubt & warp.active:
                 log.doubted[instruction] |= (steering | guard_doubt) >> ORIGIN_SHIFT
             lanes = form_addresses(control, uop, kind, rows, mask)
-            if lanes and not in_one_buffer(control, kind, buffers):
-                check_each_lane(control, kind, buffers, lanes)
+            simple = lanes != 0 and in_one_buffer(control, kind, buffers)
+            if lanes and not simple:
+                lanes = check_each_lane(control, kind, buffers, lanes)
                 if control.status:
                     break
-            if uop.moves_data:
+            if simple and control.strict and not doubt and move_words(control, warp, uop, kind, rows, lanes, buffers):
+                work += 2
+            elif uop.moves_data:
                 doubt, work = move_data(control, warp, uop, kind, rows, doubt, lanes, buffers, pages), work + _DATA_WORK
             if control.logs:
                 record = log_access(control, warp, uop, kind, lanes, log.accesses, log.segments)

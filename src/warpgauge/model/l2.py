@@ -170,6 +170,8 @@ def _replay(
     state, write_accesses = states[0], 0.0
     for index in range(touches.size):
         touch = touches[index]
+        if index and touches[index - 1].instruction < 0 <= touch.instruction:  # what the launches before have left
+            write_accesses += _charge_dirty(state, trees, lines, state.line_weight)
         line, weight = lines[line_of[index]], np.float64(touch.weight) if touch.instruction >= 0 else 0.0
         near, home = scramble(np.int64(touch.block)) % state.partitions, scramble(touch.line) % state.partitions
         wanted = (2 << (np.int64(touch.end_byte) - 1) // SECTOR_BYTES) - (
@@ -218,20 +220,26 @@ def _replay(
                 line.written_far, line.written_far_at = wanted & ~line.valid[home], touch.time
             elif touch.event == Event.STORE and state.partitions > 1:
                 fate.invalidations += weight * _invalidate(state, trees, line, touch, 1 - home, wanted)
-    state.own = 0
-    # What is still dirty at the end costs a cold launch nothing. A warm one began with as much, and wrote that back.
-    for index in range(lines.size if touches.size and touches[0].instruction >= 0 else 0):
+    # What is still dirty at the end costs this launch nothing.
+    return write_accesses + _charge_dirty(state, trees, lines, -state.line_weight)
+
+
+@device
+def _charge_dirty(state: Any, trees: np.ndarray, lines: np.ndarray, weight: float) -> float:
+    """Charges the write-backs and the fills of all that is dirty now. Returns their accesses."""
+    state.own, accesses = 0, 0.0
+    for index in range(lines.size):
         line = lines[index]
         home = scramble(line.number) % state.partitions
         if _lines_since(state, trees[home], line, home) < state.dirty_share:
             dirty = False
             for sector in range(_SECTORS):
                 if line.written[sector]:
-                    dirty = True
-                    state.written -= state.line_weight
-                    state.filled -= 0 if line.valid[home] >> sector & 1 else state.line_weight
-            write_accesses -= state.line_weight if dirty else 0
-    return write_accesses
+                    dirty, line.written_weight[sector] = True, weight
+                    state.written += weight
+                    state.filled += 0 if line.valid[home] >> sector & 1 else weight
+            accesses += weight if dirty else 0
+    return accesses
 
 
 @inline

@@ -14,6 +14,7 @@ from warpgauge.jit import entry, inline
 from warpgauge.sample.affine import Template
 from warpgauge.sample.choose import coordinates
 from warpgauge.sample.records import TOUCH, Footprint
+from warpgauge.sample.residue import HASH_BITS, Residue, Warmth, left_by, thinning_hash, touches_of
 from warpgauge.sample.runner import Runner
 from warpgauge.sample.spans import condense, spans_of
 
@@ -22,11 +23,12 @@ _SHIFTED_VISITS = 30_000_000
 _WRITTEN_SPANS = 600_000  # at a time
 # Nothing survives in L2 once this many times its capacity has been touched, so the rest of the grid acts alike.
 _CAPACITIES = 2.5
-_HASH_BITS = 20
 _SPREADING_WAVES = 16
 _FIRST_LOOK_SPANS = 2_000_000
 _FIRST_LOOK_SHARE = 1 / 256
 _UNSHIFTED = np.zeros((0, 0), np.int64)
+
+_thinning_hash = inline(thinning_hash)
 
 NO_TOUCHES = np.empty(0, TOUCH)
 
@@ -41,7 +43,7 @@ class Source:
     blocks_at_a_time: int
 
 
-def gather(runner: Runner, source: Source, warm: bool) -> Footprint:
+def gather(runner: Runner, source: Source, warm: Warmth) -> Footprint:
     blocks, capacity = runner.launch.blocks, runner.gpu.l2.size_mb * 2**20 / LINE_BYTES
     affordable = min(blocks, max(source.affordable_blocks, 1))
     share = 2.0 ** -np.ceil(np.log2(max(source.lines_per_block * affordable / _TOUCHES, 1)))
@@ -56,11 +58,12 @@ def gather(runner: Runner, source: Source, warm: bool) -> Footprint:
         parts += _in_steps(source, done, end, share)
         done, lines = end, _distinct(np.concatenate([x["line"] for x in parts]))
     touches = _joined(parts)
-    before = []
-    if warm:
-        earlier = touches.copy() if done == blocks else _joined(_in_steps(source, blocks - done, blocks, share))
-        earlier["instruction"], earlier["time"] = -1, earlier["time"] - np.ceil(blocks / runner.wave) - 2
-        before = [earlier]
+    before, leaves = [], Residue()
+    if warm is not False:
+        last = touches.copy() if done == blocks else _joined(_in_steps(source, blocks - done, blocks, share))
+        leaves = left_by(last, share, runner.launch, runner.gpu)
+        last["instruction"], last["time"] = -1, last["time"] - np.ceil(blocks / runner.wave) - 2
+        before = [last if warm is True else touches_of(warm, touches, share, runner.gpu)]
     # The later half of the blocks, past the cold start, stands for those that were left out. Blocks of one wave run
     # side by side, so what is new to the grid is told by who touches it, not by who is first.
     later = done // 2 - (done // 2 % runner.wave if done >= 2 * runner.wave else 0)
@@ -80,7 +83,7 @@ def gather(runner: Runner, source: Source, warm: bool) -> Footprint:
         )
     touches = _joined([*before, touches])
     regular = not program_of(runner.launch.kernel, runner.evaluation).reads_global
-    return Footprint(touches.take(np.argsort(touches["time"], kind="stable")), share, crowding, regular)
+    return Footprint(touches.take(np.argsort(touches["time"], kind="stable")), share, crowding, regular, leaves)
 
 
 def _distinct(lines: np.ndarray) -> int:
@@ -167,7 +170,7 @@ def _thinned(
     frame, room = stack_bytes * LANES * runner.launch.warps_per_block, _TOUCHES + spans.size // 8
     while True:
         touches = np.empty(room, TOUCH)
-        count = _thin(spans, blocks, shifts, runner.wave, frame, int(share * 2**_HASH_BITS), touches)
+        count = _thin(spans, blocks, shifts, runner.wave, frame, int(share * 2**HASH_BITS), touches)
         if count <= room:
             return touches[:count]
         room = count
@@ -195,8 +198,7 @@ def _thin(
                 start += block % wave * frame_bytes  # a block takes over the stacks of the one whose place it takes
             end, line = start + span.bytes, start // LINE_BYTES
             while line * LINE_BYTES < end:
-                # The golden ratio spreads the kept lines evenly along any stride.
-                if (line * 0x4F1BBCDCBFA53E0B >> 43) % (1 << _HASH_BITS) < threshold:
+                if _thinning_hash(line) < threshold:
                     if count < touches.size:
                         touch, base = touches[count], line * LINE_BYTES
                         touch.line, touch.block, touch.weight = line, block, span.weight

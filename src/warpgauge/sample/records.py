@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,12 +47,22 @@ TOUCH = np.dtype(
 )
 
 
+class Piece(NamedTuple):
+    """Lines of one buffer that are in L2: `lines` of those from `first` up to `end`."""
+
+    first: int
+    end: int
+    lines: int
+    dirty: bool
+
+
 @dataclass(frozen=True, eq=False)
 class Footprint:
     touches: np.ndarray  # in order of time
     share: float  # of all lines, chosen by a hash of their address, whose touches are kept
     crowding: float  # how many times more lines a whole wave touches, where only part of one was followed
     regular: bool  # nothing is steered by data from global memory
+    leaves: tuple[Piece, ...] = ()  # in L2, where that was asked for
 
 
 @dataclass(frozen=True, eq=False)

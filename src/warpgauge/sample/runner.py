@@ -22,6 +22,7 @@ class Runner:
     budget: int
     evaluation: Evaluation = Evaluation.STEERING
     may_lose_values: bool = True  # loops may be skipped although later code needs what they compute
+    forgiving: bool = False
     notes: dict[str, str] = field(default_factory=dict)  # warnings, by their subject
     _latest: Machine | None = None
 
@@ -32,7 +33,9 @@ class Runner:
     def machine(self) -> Machine:
         """A machine with memory as the launch finds it: a block that ran twice would see its own stores."""
         self.warnings()
-        self._latest = Machine(self.launch, self.evaluation, sms=self.gpu.sms, block_budget=self.budget)
+        self._latest = Machine(
+            self.launch, self.evaluation, sms=self.gpu.sms, block_budget=self.budget, forgiving=self.forgiving
+        )
         return self._latest
 
     def patience(self, even: int, sampled: int, scattered: int) -> Patience:

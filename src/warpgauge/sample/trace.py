@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from warpgauge.emulate.faults import explain
+from warpgauge.emulate.faults import explain, stray_access
 from warpgauge.emulate.machine import Machine, Stopped
 from warpgauge.emulate.program import program_of
 from warpgauge.emulate.records import Execution
@@ -18,6 +18,7 @@ from warpgauge.sample.affine import find_template
 from warpgauge.sample.cautions import cautions
 from warpgauge.sample.coupled import run_together
 from warpgauge.sample.records import Footprint, Shift, Trace
+from warpgauge.sample.residue import Warmth
 from warpgauge.sample.runner import Runner
 from warpgauge.sample.survey import Census, survey
 from warpgauge.sample.tally import contended_updates
@@ -31,13 +32,14 @@ _WHOLE_GRID_WORK = 60_000_000
 _WRONG_ADDRESS = (Status.OUT_OF_BOUNDS, Status.MISALIGNED, Status.BAD_JUMP, Status.TRAPPED)
 
 
-def sample(launch: Launch, gpu: Gpu, *, warm: bool = False, budget: int = DEFAULT_BUDGET) -> Trace:
+def sample(launch: Launch, gpu: Gpu, *, warm: Warmth = False, budget: int = DEFAULT_BUDGET) -> Trace:
     """Starts with the cheapest way that may do, and turns to a more faithful one when the blocks show the need."""
     resident = residency(gpu.limits, launch.kernel, launch.threads_per_block, launch.dynamic_shared_bytes).blocks_per_sm
     evaluation, may_lose_values = Evaluation.STEERING, True
     together = program_of(launch.kernel, evaluation).takes_from_queue
+    strays: dict[str, str] = {}
     while True:
-        runner = Runner(launch, gpu, resident, budget, evaluation, may_lose_values)
+        runner = Runner(launch, gpu, resident, budget, evaluation, may_lose_values, bool(strays), dict(strays))
         try:
             return _coupled(runner, warm) if together else _independent(runner, warm)
         except Stopped as stopped:
@@ -49,6 +51,8 @@ def sample(launch: Launch, gpu: Gpu, *, warm: bool = False, budget: int = DEFAUL
                 together = True
             elif status in _WRONG_ADDRESS and may_lose_values and _lost_values(machine):
                 may_lose_values = False
+            elif status == Status.OUT_OF_BOUNDS and launch.forgiving and not strays:
+                strays, may_lose_values = {"stray": stray_access(stopped)}, True
             else:
                 raise explain(stopped) from None
 
@@ -58,7 +62,7 @@ def _lost_values(machine: Machine) -> bool:
     return any(not (loop.regular and loop.lossless and loop.even_addresses) for loop in skipped)
 
 
-def _independent(runner: Runner, warm: bool) -> Trace:
+def _independent(runner: Runner, warm: Warmth) -> Trace:
     launch, found = runner.launch, survey(runner)
     census, examples, machine = found.census, found.examples, runner.machine()
     stack_bytes, work_per_block = machine.environment.stack_bytes, examples.work / examples.blocks.size
@@ -93,7 +97,7 @@ def _independent(runner: Runner, warm: bool) -> Trace:
     return _trace(runner, census, examples, timed, addresses, alone=True)
 
 
-def _coupled(runner: Runner, warm: bool) -> Trace:
+def _coupled(runner: Runner, warm: Warmth) -> Trace:
     machine, execution, timed = run_together(runner)
     census, stack_bytes = Census(runner), machine.environment.stack_bytes
     census.add(execution)
