@@ -1,0 +1,108 @@
+"""Questions about a kernel, its settings, and its occupancy."""
+
+from __future__ import annotations
+
+import bisect
+
+from cuda.bindings.runtime import cudaFuncAttribute
+
+from warpgauge.gpu.occupancy import residency
+from warpgauge.running.calls.runtime import Function, Runtime
+from warpgauge.running.calls.table import Int, call, require
+
+WARP_THREADS = 32
+_USER_CONSTANT_BANK = 3
+
+
+@call("__cudaGetKernel", "cudaGetKernel", "cudaGetFuncBySymbol")
+def kernel_handle(runtime: Runtime, out: int, address: int) -> None:
+    runtime.function(address)
+    runtime.store(out, "P", address)
+
+
+@call("cudaFuncGetAttributes")
+def attributes(
+    runtime: Runtime, address: int, shared: int, constant: int, local: int, threads: int, registers: int, ptx: int,
+    binary: int, dynamic_shared: int, carveout: int, cluster_x: int, cluster_y: int, cluster_z: int,
+) -> None:  # fmt: skip
+    function = runtime.function(address)
+    kernel = function.kernel
+    runtime.store(shared, "N", kernel.static_shared_bytes)
+    runtime.store(constant, "N", len(kernel.constant_banks.get(_USER_CONSTANT_BANK, b"")))
+    runtime.store(local, "N", kernel.stack_bytes)
+    runtime.store(threads, "i", _max_threads(runtime, function))
+    runtime.store(registers, "i", kernel.registers)
+    runtime.store(ptx, "i", capability(kernel.arch))
+    runtime.store(binary, "i", capability(kernel.arch))
+    runtime.store(dynamic_shared, "i", function.max_dynamic_shared_bytes)
+    runtime.store(carveout, "i", function.carveout_percent)
+    for out, size in zip((cluster_x, cluster_y, cluster_z), kernel.cluster or (), strict=False):
+        runtime.store(out, "i", size)
+
+
+@call("cudaFuncSetAttribute", "cudaKernelSetAttributeForDevice")
+def set_attribute(runtime: Runtime, address: int, attribute: Int, value: Int) -> None:
+    function, limits = runtime.function(address), runtime.device.gpu.limits
+    if attribute == cudaFuncAttribute.cudaFuncAttributeMaxDynamicSharedMemorySize:
+        most = limits.shared_bytes_per_sm - limits.reserved_shared_bytes - function.kernel.static_shared_bytes
+        require(0 <= value <= most)
+        function.opted_shared_bytes = value
+    elif attribute == cudaFuncAttribute.cudaFuncAttributePreferredSharedMemoryCarveout:
+        require(-1 <= value <= 100)
+        function.carveout_percent = value
+    else:
+        require(name := next((each.name for each in cudaFuncAttribute if each == attribute), None))
+        runtime.not_covered(str(name))
+
+
+@call("cudaFuncSetCacheConfig", "cudaFuncSetSharedMemConfig")
+def set_preference(runtime: Runtime, address: int, preference: Int) -> None:
+    runtime.function(address)
+    require(0 <= preference <= 3)
+
+
+@call("cudaFuncGetName")
+def name(runtime: Runtime, out: int, address: int) -> None:
+    runtime.store(out, "P", runtime.text(runtime.function(address).symbol))
+
+
+@call("cudaFuncGetParamInfo")
+def parameter_info(runtime: Runtime, address: int, index: int, out_offset: int, out_size: int) -> None:
+    parameters = runtime.function(address).kernel.parameters
+    require(index < len(parameters))
+    runtime.store(out_offset, "N", parameters[index].offset)
+    if out_size:
+        runtime.store(out_size, "N", parameters[index].size)
+
+
+@call("cudaOccupancyMaxActiveBlocksPerMultiprocessor", "cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags")
+def active_blocks(runtime: Runtime, out: int, address: int, threads: Int, shared_bytes: int) -> None:
+    function = runtime.function(address)
+    require(threads > 0)
+    runtime.store(out, "i", _resident_blocks(runtime, function, threads, shared_bytes))
+
+
+@call("cudaOccupancyAvailableDynamicSMemPerBlock")
+def available_shared(runtime: Runtime, out: int, address: int, blocks: Int, threads: Int) -> None:
+    function = runtime.function(address)
+    require(threads > 0 and 0 < blocks <= _resident_blocks(runtime, function, threads, 0))
+    sizes = range(function.max_dynamic_shared_bytes + 1)
+    too_much = bisect.bisect(sizes, False, key=lambda size: _resident_blocks(runtime, function, threads, size) < blocks)
+    runtime.store(out, "N", too_much - 1)
+
+
+def capability(arch: str) -> int:
+    return int(arch.removeprefix("sm_").rstrip("af"))
+
+
+def _resident_blocks(runtime: Runtime, function: Function, threads: int, shared_bytes: int) -> int:
+    limits = runtime.device.gpu.limits
+    if threads > limits.max_threads_per_block or shared_bytes > function.max_dynamic_shared_bytes:
+        return 0
+    return residency(limits, function.kernel, threads, shared_bytes).blocks_per_sm
+
+
+def _max_threads(runtime: Runtime, function: Function) -> int:
+    most = function.kernel.max_threads or runtime.device.gpu.limits.max_threads_per_block
+    fitting = (threads for threads in range(most, 0, -WARP_THREADS) if _resident_blocks(runtime, function, threads, 0))
+    return next(fitting, 0)

@@ -1,0 +1,156 @@
+// Sends each call to Python, and serves Python's requests for the program's memory until the answer comes.
+#include "channel.h"
+
+#include <driver_types.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace {
+
+enum class Verb : uint64_t { answer, read, write, map, unmap, allocate, call_back, stop };
+
+struct Request {
+    Verb verb;
+    uint64_t words[4];
+};
+
+int channel = -1;
+pthread_once_t opened = PTHREAD_ONCE_INIT;
+pthread_mutex_t turn = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+thread_local cudaError_t last_error = cudaSuccess;
+
+[[noreturn]] void stop() {
+    fflush(stdout);
+    _exit(1);
+}
+
+// Returns how many bytes were left when a bad address was met.
+size_t transfer(bool sending, char* bytes, size_t size) {
+    while (size) {
+        ssize_t done = sending ? send(channel, bytes, size, MSG_NOSIGNAL) : recv(channel, bytes, size, 0);
+        if (done > 0) {
+            bytes += done;
+            size -= done;
+        } else if (done < 0 && errno == EFAULT) {
+            break;
+        } else if (done == 0 || errno != EINTR) {
+            fputs("warpgauge: the program lost its connection to the stand-in CUDA runtime.\n", stderr);
+            stop();
+        }
+    }
+    return size;
+}
+
+// Python counts on `size` bytes, so filler takes the place of those at bad addresses.
+bool copy(bool sending, char* bytes, size_t size) {
+    static char filler[1 << 16];
+    size_t missing = transfer(sending, bytes, size);
+    for (size_t left = missing, part; left; left -= part) {
+        part = left < sizeof filler ? left : sizeof filler;
+        transfer(sending, filler, part);
+    }
+    return !missing;
+}
+
+bool map(void* address, size_t size) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE;
+    void* mapped = mmap(address, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (mapped != address && mapped != MAP_FAILED) munmap(mapped, size);  // before Linux 4.17 the address is a hint
+    return mapped == address;
+}
+
+uint64_t serve(const Request& request) {
+    const uint64_t* words = request.words;
+    char* address = reinterpret_cast<char*>(words[0]);
+    switch (request.verb) {
+        case Verb::read: return copy(true, address, words[1]);
+        case Verb::write: return copy(false, address, words[1]);
+        case Verb::map: return map(address, words[1]);
+        case Verb::unmap: return munmap(address, words[1]) == 0;
+        case Verb::allocate: return reinterpret_cast<Word>(calloc(words[0], 1));
+        case Verb::call_back:
+            reinterpret_cast<void (*)(Word, Word, Word)>(words[0])(words[1], words[2], words[3]);
+            return true;
+        default: stop();
+    }
+}
+
+void leave_channel_to_parent() {
+    close(channel);
+    channel = -1;
+}
+
+// Takes what the session added out of the environment again, so that the program and its children see their own.
+void open_channel() {
+    const char* descriptor = getenv("WARPGAUGE_CHANNEL");
+    if (!descriptor) return;
+    channel = atoi(descriptor);
+    const char* preload = getenv("WARPGAUGE_PRELOAD");
+    preload ? setenv("LD_PRELOAD", preload, 1) : unsetenv("LD_PRELOAD");
+    unsetenv("WARPGAUGE_PRELOAD");
+    unsetenv("WARPGAUGE_CHANNEL");
+    fcntl(channel, F_SETFD, FD_CLOEXEC);
+    pthread_atfork(nullptr, nullptr, leave_channel_to_parent);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setvbuf(stdout, nullptr, _IOLBF, 0);  // so that a crash or Ctrl-C loses no finished line
+}
+
+// Another library's constructor may register its kernels before this one runs.
+[[gnu::constructor]] void open_once() { pthread_once(&opened, open_channel); }
+
+Word refuse_outsider(const char* name) {
+    static bool told;
+    if (!told && name[0] != '_') {
+        told = true;
+        fprintf(stderr, "warpgauge: %s fails, because only the process that `warpgauge run` starts has a GPU.\n", name);
+    }
+    return last_error = cudaErrorInitializationError;
+}
+
+}  // namespace
+
+Word answer_to(const Call& call) {
+    open_once();
+    if (channel < 0) return refuse_outsider(call.name);
+    if (pthread_mutex_lock(&turn)) return last_error = cudaErrorNotPermitted;  // from within a host callback
+    int program_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    transfer(true, (char*)&call, sizeof call);
+    Request request;
+    while (transfer(false, (char*)&request, sizeof request), request.verb != Verb::answer) {
+        uint64_t result = serve(request);
+        transfer(true, (char*)&result, sizeof result);
+    }
+    pthread_mutex_unlock(&turn);
+    pthread_setcancelstate(cancel_state, nullptr);
+    errno = program_errno;
+    if (request.words[1]) last_error = cudaError_t(request.words[1]);
+    return request.words[0];
+}
+
+extern "C" {
+
+Word warpgauge_forward(const char* name, Word first, va_list rest) {
+    Call call = {{}, {first}};
+    strncpy(call.name, name, sizeof call.name - 1);
+    for (int i = 1; i < call_words; i++) call.words[i] = va_arg(rest, Word);
+    return answer_to(call);
+}
+
+cudaError_t cudaPeekAtLastError() { return last_error; }
+
+cudaError_t cudaGetLastError() {
+    cudaError_t error = last_error;
+    last_error = cudaSuccess;
+    return error;
+}
+}

@@ -1,0 +1,30 @@
+// The program's end of the channel. channel.py is the other end.
+#pragma once
+
+#include <stdarg.h>
+#include <stdint.h>
+
+using Word = uintptr_t;
+
+constexpr int call_words = 24;  // cublasGemmStridedBatchedEx has 23 arguments
+
+struct Call {
+    char name[128];
+    uint64_t words[call_words];
+};
+
+Word answer_to(const Call& call);
+
+extern "C" Word warpgauge_forward(const char* name, Word first, va_list rest);
+
+// On Linux, x86-64 and AArch64 both pass integers and pointers to a variadic function as to any other, so one
+// definition fits every signature. Words past the last argument are whatever the registers and the stack held.
+// It is weak, so that typed.cpp can replace it.
+#define FORWARD(name)                                        \
+    extern "C" [[gnu::weak]] Word name(Word first, ...) {    \
+        va_list rest;                                        \
+        va_start(rest, first);                               \
+        Word result = warpgauge_forward(#name, first, rest); \
+        va_end(rest);                                        \
+        return result;                                       \
+    }
