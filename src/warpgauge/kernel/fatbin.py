@@ -13,7 +13,7 @@ from warpgauge.kernel.nvcc import compile_file
 from warpgauge.kernel.options import CompileOptions, recipe_for
 from warpgauge.kernel.toolchain import find_tool, identity, run
 
-_EXTRACTED = re.compile(r"\.(\d+)\.sm_(\d+)([af]?)\.(cubin|ptx)$")
+_EXTRACTED = re.compile(r"(?:\.(\d+))?\.sm_(\d+)([af]?)\.(cubin|ptx)$")
 _REBUILD = "Build it with -arch={}, or pass its sources."
 
 
@@ -56,7 +56,7 @@ def _extract(fatbin: bytes) -> list[_Image]:
         found = [(match, path) for path in folder.iterdir() if (match := _EXTRACTED.search(path.name))]
         if done.returncode and not found:
             raise InputError(f"The program's device code cannot be read: {done.stderr.strip()}\nBuild it again.")
-        found.sort(key=lambda pair: int(pair[0][1]))
+        found.sort(key=lambda pair: int(pair[0][1] or 0))
         return [_Image(match[4] == "cubin", int(match[2]), match[3], path.read_bytes()) for match, path in found]
 
 
