@@ -15,11 +15,13 @@ if TYPE_CHECKING:
     from warpgauge.measuring.api import measure
     from warpgauge.measuring.records import Measurement
     from warpgauge.model.prediction import Prediction
+    from warpgauge.running.api import run
+    from warpgauge.running.records import ProgramPrediction
     from warpgauge.sweeping.api import sweep
     from warpgauge.sweeping.records import Sweep
 
 __all__ = ["InputError", "Measurement", "Prediction", "WarpgaugeError", "load_gpu", "measure", "override", "predict"]
-__all__ += ["Comparison", "Sweep", "compare", "sweep"]
+__all__ += ["Comparison", "ProgramPrediction", "Sweep", "compare", "run", "sweep"]
 
 # Imported on first use, so that `import warpgauge` and `warpgauge --help` load neither NumPy nor Numba.
 _HOMES = {"predict": "warpgauge.api", "Prediction": "warpgauge.model.prediction"}
@@ -27,6 +29,7 @@ _HOMES |= dict.fromkeys(("load_gpu", "override"), "warpgauge.gpu.description")
 _HOMES |= {"measure": "warpgauge.measuring.api", "Measurement": "warpgauge.measuring.records"}
 _HOMES |= {"sweep": "warpgauge.sweeping.api", "Sweep": "warpgauge.sweeping.records"}
 _HOMES |= {"compare": "warpgauge.comparing.api", "Comparison": "warpgauge.comparing.records"}
+_HOMES |= {"run": "warpgauge.running.api", "ProgramPrediction": "warpgauge.running.records"}
 
 
 def __getattr__(name: str) -> Any:

@@ -15,6 +15,7 @@ from warpgauge.model.miss_curve import miss_curve
 from warpgauge.model.predict import describe
 from warpgauge.model.prediction import Prediction
 from warpgauge.model.sm import Setting
+from warpgauge.sample.residue import Warmth
 from warpgauge.sample.trace import DEFAULT_BUDGET, sample
 
 
@@ -31,21 +32,33 @@ def predict_launch(
     if cache not in ("cold", "warm"):
         raise InputError(f"The cache can be cold or warm, not {cache!r}.")
     check_launch(gpu.limits, launch)
+    case = case_of(launch, gpu, cache == "warm", budget, recompile)
+    prediction = completed(case, describe(case.found, cache), advice)
+    return replace(prediction, warnings=(*unvalidated(gpu), *prediction.warnings))
 
+
+def case_of(
+    launch: Launch, gpu: Gpu, warm: Warmth, budget: int | None = None, recompile: Recompile | None = None
+) -> Case:
     def sampled(variant: Launch) -> Setting:
-        return setting_of(sample(variant, gpu, warm=cache == "warm", budget=budget or DEFAULT_BUDGET), gpu)
+        return setting_of(sample(variant, gpu, warm=warm, budget=budget or DEFAULT_BUDGET), gpu)
 
-    found = estimate(sampled(launch))
-    prediction = describe(found, cache)
-    prediction = replace(
+    return Case(estimate(sampled(launch)), sampled, recompile)
+
+
+def completed(case: Case, prediction: Prediction, advice: bool) -> Prediction:
+    """With the parts that take longer."""
+    footprint, l2 = case.setting.trace.footprint, case.setting.gpu.l2
+    return replace(
         prediction,
-        miss_curve=miss_curve(found.setting.trace.footprint, gpu.l2.size_mb, prediction.counters.l2_read_sectors),
-        findings=advise(Case(found, sampled, recompile)) if advice else (),
+        miss_curve=miss_curve(footprint, l2.size_mb, prediction.counters.l2_read_sectors),
+        findings=advise(case) if advice else (),
     )
-    if gpu.validated:
-        return prediction
+
+
+def unvalidated(gpu: Gpu) -> tuple[str, ...]:
     caveat = (
         f"The description of {gpu.name} is not validated: its predictions were never compared with measured times. "
         "Take the time as an estimate."
     )
-    return replace(prediction, warnings=(caveat, *prediction.warnings))
+    return () if gpu.validated else (caveat,)

@@ -69,7 +69,7 @@ def _origin(machine: Machine, origin: int) -> str:
 
 def stray_access(stopped: Stopped) -> str:
     what = _bad_access(stopped.machine).splitlines()[0]
-    return f"{what} A GPU often lets that pass, so such reads were given zero and such writes were dropped."
+    return f"{what} A GPU may fault on that or let it pass. Such reads were given zero and such writes were dropped."
 
 
 def explain(stopped: Stopped) -> InputError:

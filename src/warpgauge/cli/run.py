@@ -1,0 +1,70 @@
+"""`warpgauge run`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from warpgauge.cli.launch_options import takes_options
+from warpgauge.report.as_json import to_json
+
+EPILOG = """This RUNS your program's host code, with your rights. Only the GPU is stood in for.
+
+\b
+Examples:
+  warpgauge run app.cu -- 1024 input.txt
+  warpgauge run main.cpp kernels.cu -I include -o captures
+  warpgauge run build/app --gpu h200"""
+
+
+class Command(TyperCommand):
+    """Keeps what follows -- for the program."""
+
+    def parse_args(self, ctx: typer.Context, args: list[str]) -> list[str]:  # type: ignore[override]
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta["arguments"] = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+@takes_options("defines", "includes", "nvcc_flags", "compile_commands", "gpu", "what_if")
+def run(
+    options: dict[str, Any],
+    context: typer.Context,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE... [-- ARGS...]", help="Sources, or one executable.")],
+    budget: Annotated[
+        str | None,
+        typer.Option(metavar="COUNT", help="The most warp instructions to execute for results. [default: 6e7]"),
+    ] = None,
+    max_launches: Annotated[int, typer.Option(metavar="COUNT", help="Stop the program after this many.")] = 20_000,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="Save the launches there as captures.")
+    ] = None,
+    no_advice: Annotated[bool, typer.Option("--no-advice", help="Leave out the advice, which is quicker.")] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON object. The program's output goes to standard error.")
+    ] = False,
+) -> None:
+    """Run a program without a GPU, and predict all its kernels and copies."""
+    from warpgauge.running import api
+
+    result = api.run(
+        files,
+        context.meta["arguments"],
+        **options,
+        budget=budget,
+        max_launches=max_launches,
+        output=output,
+        advice=not no_advice,
+        stdout=sys.stderr.fileno() if as_json else None,
+    )
+    if as_json:
+        print(to_json(result))
+    else:
+        from warpgauge.report.program import print_program
+
+        print_program(result)
+    crashed = result.exit_status < 0 and not result.stopped
+    if crashed or not any(x.time_us for x in result.kernels):
+        raise typer.Exit(1)

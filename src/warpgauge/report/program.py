@@ -1,0 +1,72 @@
+"""A whole program's prediction in the terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from warpgauge.gpu.tables import Table
+from warpgauge.report.tables import drawn, print_parts
+from warpgauge.report.terminal import advice_rows, labelled
+from warpgauge.report.text import duration, percent, printable, size
+from warpgauge.running.records import KernelTotal, ProgramPrediction
+
+_NAME_COLUMNS = 48
+_COPIES = {"to_device": "To the device", "to_host": "To the host", "on_device": "On the device", "memset": "Memset"}
+
+
+def print_program(result: ProgramPrediction, console: Console | None = None) -> None:
+    print_parts(_parts(result), console)
+
+
+def _parts(result: ProgramPrediction) -> Iterator[RenderableType]:
+    status = result.exit_status
+    ending = "stopped" if result.stopped else f"exit status {status}" if status >= 0 else f"killed by signal {-status}"
+    yield Text.assemble("\n", (printable(result.program), "bold"), f"\n{printable(result.gpu)}, {ending}\n")
+    rest = f"{'-' * (result.launch_time_us < 0)}{duration(abs(result.launch_time_us))}"
+    yield labelled([
+        ("Total", Text.assemble((duration(result.total_time_us), "bold"), ", without the host's own computing")),
+        ("Kernels", f"{duration(result.kernel_time_us)} in {sum(x.launches for x in result.kernels):,} launches"),
+        ("Copies", duration(result.copy_time_us)),
+        ("Launching", f"{rest} for calls and waits"),
+    ])  # fmt: skip
+    if result.kernels:
+        columns = ("Kernel", "Launches", "Time", "Share", "Each", "Limiter")
+        rows = tuple(_row(x, result.kernel_time_us) for x in result.kernels)
+        yield from (Text(), drawn(Table("kernels", "Kernels, by total time", columns, rows)))
+    if result.copies:
+        copies = tuple(
+            (_COPIES[x.kind] + ", pinned" * x.pinned, x.count, size(x.bytes), duration(x.time_us))
+            for x in result.copies
+        )
+        yield from (Text(), drawn(Table("copies", "Copies", ("Kind", "Count", "Size", "Time"), copies)))
+    for kernel in result.kernels:
+        if notes := list(_notes(kernel)):
+            yield from (Text(f"\n{_short(printable(kernel.name), 2 * _NAME_COLUMNS)}", "bold"), labelled(notes))
+    if result.warnings:
+        yield from (Text(), labelled([("Warning", Text(printable(x), "yellow")) for x in result.warnings]))
+    if saved := [x for kernel in result.kernels for x in kernel.captures]:
+        yield Text(printable(f"\nSaved {len(saved):,} captures. Explain one with: warpgauge predict {saved[0]}"))
+
+
+def _short(name: str, columns: int) -> str:
+    return name if len(name) <= columns else f"{name[: columns - 3]}..."
+
+
+def _row(kernel: KernelTotal, total_us: float) -> tuple[str | int, ...]:
+    name = _short(kernel.name, _NAME_COLUMNS)
+    if kernel.time_us is None:
+        return name, kernel.launches, "", "", "", "not predicted"
+    times = duration(kernel.time_us), percent(kernel.time_us / total_us), duration(kernel.time_us / kernel.launches)
+    return name, kernel.launches, *times, kernel.limiter or ""
+
+
+def _notes(kernel: KernelTotal) -> Iterator[tuple[str, str | Text]]:
+    yield from advice_rows(kernel.findings, 1)
+    if kernel.error:
+        yield "Error", Text(" ".join(map(printable, kernel.error.splitlines())), "red")
+    if 0 < kernel.predicted_launches < kernel.launches:
+        yield "Note", f"{kernel.predicted_launches:,} of its launches were predicted, and the rest interpolated."
+    yield from (("Warning", Text(printable(x), "yellow")) for x in kernel.warnings)

@@ -1,0 +1,80 @@
+"""Runs a program, and predicts all that it asks of the GPU."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from warpgauge.api import budget_of
+from warpgauge.errors import InputError
+from warpgauge.gpu.description import Gpu
+from warpgauge.launch.expression import Expression, Scope
+from warpgauge.launch.prepare import gpu_of, variant_of
+from warpgauge.launch.spec import make_spec
+from warpgauge.running.build import build_program
+from warpgauge.running.records import ProgramPrediction
+
+DEFAULT_BUDGET = 60_000_000
+DEFAULT_MOST_LAUNCHES = 20_000
+
+_Path = str | os.PathLike[str]
+
+
+def run(
+    files: _Path | Sequence[_Path],
+    args: Sequence[str] = (),
+    *,
+    defines: Mapping[str, Expression | None] | Sequence[str] = (),
+    includes: Sequence[_Path] = (),
+    nvcc_flags: str | Sequence[str] | None = None,
+    compile_commands: _Path | None = None,
+    gpu: _Path | Gpu | None = None,
+    what_if: Mapping[str, Expression] | Sequence[str] | None = None,
+    budget: Expression | None = None,
+    max_launches: int = DEFAULT_MOST_LAUNCHES,
+    output: _Path | None = None,
+    advice: bool = True,
+    stdout: int | None = None,
+) -> ProgramPrediction:
+    """Builds the sources, or takes an executable, and RUNS it with `args`, against a stand-in for the CUDA runtime.
+
+    The keywords are the options of `warpgauge run`. `output` is a new or empty folder for captures, and `stdout` a
+    file descriptor for the program's standard output. A program that fails raises nothing: see `exit_status`.
+    """
+    paths = [Path(files)] if isinstance(files, str | os.PathLike) else [Path(x) for x in files]
+    if not paths:
+        raise InputError("No file is given. Name the program's sources, or its executable.")
+    if isinstance(args, str):
+        raise InputError("args is one string. Give a list, with a string for each argument.")
+    if max_launches < 1:
+        raise InputError(f"The limit of launches is {max_launches}. Give 1 or more.")
+    given = {"defines": defines, "includes": includes, "nvcc_flags": nvcc_flags, "gpu": gpu, "what_if": what_if}
+    spec = make_spec({"file": paths[0], "budget": budget, **given})
+    chosen, allowed = gpu_of(spec), budget_of(spec) or DEFAULT_BUDGET
+    folder = _checked_folder(Path(output)) if output else None
+    _, options = variant_of(spec, Scope({}))
+    # Importing Numba takes a while, and the compiler is another process.
+    with ThreadPoolExecutor(max_workers=1) as pool:
+        database = Path(compile_commands) if compile_commands else None
+        built = pool.submit(build_program, paths, chosen.arch, options, database)
+        importlib.import_module("warpgauge.running.totals")
+        executable = built.result()
+
+    from warpgauge.running.device import Device
+    from warpgauge.running.session import run_program
+    from warpgauge.running.totals import totals
+
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+    device = Device(chosen, budget=allowed, most_launches=max_launches, folder=folder)
+    ending = run_program(executable.path, [str(x) for x in args], device, stdout=stdout)
+    return totals(device, paths[0].name, executable, ending, allowed, advice)
+
+
+def _checked_folder(folder: Path) -> Path:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not an empty folder, so it is kept. Name another with -o.")
+    return folder

@@ -1,0 +1,118 @@
+"""The launches of one kernel. Repeats are predicted once, and of many that differ, some stand for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from warpgauge.advise.case import Case
+from warpgauge.gpu.records import Gpu
+from warpgauge.kernel.records import Kernel
+from warpgauge.launch.records import Launch
+from warpgauge.model.prediction import Prediction
+from warpgauge.sample.residue import Residue
+
+# Every different launch is predicted up to this many. After that, the gaps grow to this share of those so far.
+_ALWAYS, _GAP_SHARE = 16, 1 / 8
+# The same, once this many predictions in a row were what their neighbours foretold.
+_AGREEING, _AGREEMENT, _WIDE_GAP_SHARE = 4, 0.03, 1 / 2
+_ALIKE_RATIO = 4 / 3  # of the blocks
+_MOST_FAILURES = 3
+
+
+@dataclass(eq=False)
+class Sample:
+    """A launch that was predicted."""
+
+    prediction: Prediction
+    blocks: int
+    ordinal: int  # among the kernel's different launches
+    leaves: Residue
+    capture: str = ""
+
+
+@dataclass(eq=False)
+class Entry:
+    """Launches that take the same time."""
+
+    blocks: int
+    block: tuple[int, int, int]
+    ordinal: int
+    own: Sample | None = None
+    count: int = 0
+
+
+@dataclass(eq=False)
+class Exhibit:
+    """What advice on a launch needs. It is a reader of the contents that steer that launch."""
+
+    entry: Entry
+    case: Case
+
+
+@dataclass
+class History:
+    kernel: Kernel
+    gpu: Gpu
+    entries: dict[Hashable, Entry] = field(default_factory=dict)
+    samples: list[Sample] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    exhibits: list[Exhibit] = field(default_factory=list)  # the costliest launch before the latest, and the latest
+    _agreeing: int = 0
+
+    def entry(self, identity: Hashable, launch: Launch) -> Entry:
+        entry = self.entries.setdefault(identity, Entry(launch.blocks, launch.block, len(self.entries) + 1))
+        entry.count += 1
+        return entry
+
+    def wants(self, entry: Entry, steered_by_data: bool) -> bool:
+        """Whether to predict it. A launch that keeps coming back is worth it, and one that data steers may jump."""
+        if entry.own or len(self.failures) >= _MOST_FAILURES * (1 + len(self.samples)):
+            return False
+        if entry.count > 1 or not self._alike(entry):
+            return entry.count in (1, _ALWAYS)
+        calm = self._agreeing >= _AGREEING and (entry.ordinal > _ALWAYS or not steered_by_data)
+        share = _WIDE_GAP_SHARE if calm else _GAP_SHARE if entry.ordinal > _ALWAYS else 0
+        return entry.ordinal - self.samples[-1].ordinal >= share * self.samples[-1].ordinal
+
+    def add(self, entry: Entry, sample: Sample, case: Case) -> Exhibit:
+        expected_us = self.time_us(entry) if self._alike(entry) else None
+        agrees = expected_us is not None and abs(expected_us / sample.prediction.time_us - 1) < _AGREEMENT
+        self._agreeing, entry.own = self._agreeing + 1 if agrees else 0, sample
+        self.samples.append(sample)
+        self.exhibits = [*filter(None, [self.costliest()]), Exhibit(entry, case)]
+        return self.exhibits[-1]
+
+    def costliest(self) -> Exhibit | None:
+        return max(self.exhibits, key=lambda x: x.entry.count * (self.time_us(x.entry) or 0), default=None)
+
+    def nearest(self, entry: Entry) -> Sample | None:
+        candidates = [entry.own] if entry.own else self._alike(entry) or self.samples
+        return min(candidates, key=lambda x: abs(x.ordinal - entry.ordinal), default=None)
+
+    def time_us(self, entry: Entry) -> float | None:
+        """Between the predictions before and after it, each scaled to its grid."""
+        if entry.own or not self.samples:
+            return entry.own.prediction.time_us if entry.own else None
+        floor_us, samples = self.gpu.dispatch.floor_us, sorted(self._alike(entry) or self.samples, key=_ordinal)
+        each_us = [(x.prediction.time_us - floor_us) / self._size(x.blocks) for x in samples]
+        return floor_us + self._size(entry.blocks) * float(
+            np.interp(entry.ordinal, list(map(_ordinal, samples)), each_us)
+        )
+
+    def _size(self, blocks: int) -> int:
+        return max(blocks, self.gpu.sms)  # fewer blocks than SMs take no less time
+
+    def _alike(self, entry: Entry) -> list[Sample]:
+        size = self._size(entry.blocks)
+        return [
+            x
+            for x in self.samples
+            if x.prediction.block == entry.block and size / _ALIKE_RATIO <= self._size(x.blocks) <= size * _ALIKE_RATIO
+        ]
+
+
+def _ordinal(sample: Sample) -> int:
+    return sample.ordinal

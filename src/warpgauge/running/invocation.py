@@ -1,0 +1,167 @@
+"""One launch by a program: the allocations that it uses, and the `Launch` that the predictor or the emulator gets."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from warpgauge.emulate.faults import explain
+from warpgauge.emulate.machine import NEVER, Machine, Stopped
+from warpgauge.emulate.pointers import Roots, Uses, uses_of
+from warpgauge.emulate.slicing import Evaluation
+from warpgauge.emulate.state import Status
+from warpgauge.emulate.whole import run_in_place
+from warpgauge.gpu.occupancy import residency
+from warpgauge.gpu.records import Gpu
+from warpgauge.kernel.records import Kernel
+from warpgauge.launch.memory import POINTER_BYTES
+from warpgauge.launch.records import ELEMENT_BYTES, Buffer, Launch, Pattern
+from warpgauge.running.contents import OVER_BUDGET, Abandoned, Step
+from warpgauge.running.memory import Allocation, Memory, slot_of
+from warpgauge.running.modules import Module
+
+# Starting the emulator takes about as long as it needs for this many warp instructions.
+START_COST = 5000
+_ABSENT = Buffer("memory that the kernel has no pointer to", "u8", 0, pattern=Pattern.CONSTANT)
+
+
+@functools.lru_cache(maxsize=256)
+def _uses(kernel: Kernel) -> Uses:
+    return uses_of(kernel)
+
+
+class Invocation:
+    def __init__(self, bare: Launch, module: Module, memory: Memory) -> None:
+        """`bare` has the shape and the parameters, and no memory."""
+        kernel, self._memory = bare.kernel, memory
+        variables = module.globals(kernel)
+        banks = {bank: bytearray(data) for bank, data in kernel.constant_banks.items()}
+        for holder, offset, name, addend in kernel.relocations:
+            if isinstance(holder, int) and name in variables:
+                pointer = (variables[name].address + addend).to_bytes(POINTER_BYTES, "little")
+                _put(banks.setdefault(holder, bytearray()), offset, pointer)
+        self.missing: dict[str, str] = {}  # the results that its constants lack
+        for bank, constants in module.constants(kernel).items():
+            for offset, allocation in constants.items():
+                _put(banks.setdefault(bank, bytearray()), offset, memory.known(allocation).data.tobytes())
+                self.missing |= allocation.contents.stale
+        self.bare = replace(
+            bare,
+            constant_banks={bank: bytes(data) for bank, data in banks.items()},
+            variables={name: x.slot for name, x in variables.items()},
+            forgiving=True,
+        )
+        self._banks = {**self.bare.constant_banks, 0: bytes(kernel.parameter_offset) + bare.parameters}
+        self._uses = uses = _uses(kernel)
+        self.reachable = set().union(*(memory.slots_in(data) for data in self._banks.values()))
+        memory.take_from_host(self._allocations(self.reachable))
+        if not all(map(self._pointees, uses.reads | uses.writes)):
+            self._follow_pointers()
+        self.reads, self.writes, self.steering = (self._slots(x) for x in (uses.reads, uses.writes, uses.steering))
+
+    @property
+    def identity(self) -> Hashable:
+        """Launches with the same one take the same path through the same addresses."""
+        words, launch = self._uses.steering_words, self.bare
+        steered = self._banks.values() if words is None else (self._word(*x, 4) for x in sorted(words))
+        data = [(x.slot, x.contents.serial) for x in self._allocations(self.steering)]
+        return launch.grid, launch.block, launch.dynamic_shared_bytes, *steered, *data
+
+    def for_prediction(self) -> Launch:
+        """Settles what steers it. The rest have their latest contents, if they have had any."""
+        for allocation in self._allocations(self.steering):
+            self.missing |= self._memory.known(allocation).stale
+        buffers = self._buffers()
+        for x in self._allocations(self.reachable):
+            if not x.contents.given and (x.contents.step or x.contents.stale):
+                element = self._element(x)
+                buffers[x.slot] = Buffer(buffers[x.slot].name, element, x.size_bytes // ELEMENT_BYTES[element])
+            elif not x.contents.given:
+                buffers[x.slot] = replace(buffers[x.slot], data=None, pattern=Pattern.CONSTANT)
+        return replace(self.bare, buffers=tuple(buffers))
+
+    def defer(self, gpu: Gpu, instructions: float | None, failure: str) -> None:
+        """Gives what it writes new contents. Without a prediction there is no estimate, and they are stale."""
+        memory, launch = self._memory, replace(self.bare, buffers=tuple(self._buffers(with_data=False)))
+        inputs = {x.slot: x.contents for x in self._allocations(self.reads | self.writes)}
+        identity = None
+        if self.reads.isdisjoint(self.writes):  # a benchmark's repeats
+            identity = launch.kernel, self.identity, *self._banks.values(), *(inputs[x].serial for x in self.reads)
+            if all(inputs[x].made_by == identity for x in self.writes):
+                return
+        cost = START_COST + int(instructions or 0)
+        step = Step(launch.kernel.name, functools.partial(_execute, launch, gpu), cost, inputs, self.reads)
+        outputs = memory.executor.defer(step, self.writes, identity)
+        if step.inputs and (instructions is None or self.missing):
+            memory.executor.abandon(step, failure or next(iter(self.missing.values())))
+        for slot, contents in outputs.items():
+            memory.replace(memory.allocations[slot], contents)
+
+    def _allocations(self, slots: Iterable[int]) -> list[Allocation]:
+        return [self._memory.allocations[slot] for slot in sorted(slots)]
+
+    def _word(self, bank: int, offset: int, size: int) -> bytes:
+        return self._banks.get(bank, b"")[offset - offset % size :][:size]
+
+    def _pointees(self, roots: Roots) -> set[int]:
+        words = (int.from_bytes(self._word(*root, POINTER_BYTES), "little") for root in roots)
+        return self.reachable.intersection(map(slot_of, words))
+
+    def _slots(self, accesses: Iterable[Roots]) -> set[int]:
+        """An access through a loaded pointer may go to any allocation. One through a null parameter is never made."""
+        return set().union(*(self._pointees(x) or (() if self._is_null(x) else self.reachable) for x in accesses))
+
+    def _is_null(self, roots: Roots) -> bool:
+        first = self.bare.kernel.parameter_offset
+        pointers = {(0, first + x.offset + 4) for x in self.bare.kernel.parameters if x.kind == "pointer"}
+        return not pointers.isdisjoint(roots)
+
+    def _follow_pointers(self) -> None:
+        seen = set[int]()
+        while unseen := self._slots(self._uses.steering) - seen:
+            seen |= unseen
+            for allocation in self._allocations(unseen):
+                self._memory.take_from_host([allocation])
+                self._memory.known(allocation)
+                self.reachable |= self._memory.pointed_to_by(allocation)
+        self._memory.take_from_host(self._allocations(self.reachable))
+
+    def _parameter_for(self, allocation: Allocation) -> int | None:
+        first = self.bare.kernel.parameter_offset
+        for index, x in enumerate(self.bare.kernel.parameters):
+            if allocation.slot in self._pointees(frozenset({(0, first + x.offset)})) and x.size >= POINTER_BYTES:
+                return index
+        return None
+
+    def _element(self, allocation: Allocation) -> str:
+        index = self._parameter_for(allocation)
+        element = "" if index is None else self.bare.kernel.parameters[index].element
+        return element if element in ELEMENT_BYTES and not allocation.size_bytes % ELEMENT_BYTES[element] else "u8"
+
+    def _buffers(self, with_data: bool = True) -> list[Buffer]:
+        buffers = [_ABSENT] * (max((*self.reachable, *self.bare.variables.values()), default=-1) + 1)
+        for x in self._allocations({*self.reachable, *self.bare.variables.values()}):
+            index, element = self._parameter_for(x), self._element(x)
+            name = x.name or (f"allocation {x.address:#x}" if index is None else f"argument {index + 1}")
+            data = x.contents.data if with_data else None
+            buffers[x.slot] = Buffer(name, element, x.size_bytes // ELEMENT_BYTES[element], data, Pattern.CONSTANT)
+        return buffers
+
+
+def _put(bank: bytearray, offset: int, data: bytes) -> None:
+    bank.extend(bytes(max(offset + len(data) - len(bank), 0)))
+    bank[offset : offset + len(data)] = data
+
+
+def _execute(launch: Launch, gpu: Gpu, data: Mapping[int, np.ndarray], budget: int) -> int:
+    machine = Machine(launch, Evaluation.EVERYTHING, sms=gpu.sms, block_budget=NEVER, forgiving=True)
+    resident = residency(gpu.limits, launch.kernel, launch.threads_per_block, launch.dynamic_shared_bytes)
+    try:
+        run_in_place(machine, data, budget, resident.blocks_per_sm * gpu.sms)
+    except Stopped as stopped:
+        reason = OVER_BUDGET if stopped.status == Status.OVER_BUDGET else str(explain(stopped)).splitlines()[0]
+        raise Abandoned(reason, int(machine.control["spent"])) from None
+    return START_COST + int(machine.control["spent"])

@@ -1,0 +1,200 @@
+"""A program's allocations. Each lies where the emulator expects the buffer of its slot."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from warpgauge.emulate.whole import zeroed
+from warpgauge.launch.records import MAX_BUFFERS, REGION_BITS, buffer_address
+from warpgauge.running.contents import Contents, Executor, Step
+
+# Memory that the host can touch needs the same address in the program, and so one that Linux leaves free: below
+# 2**47, and clear of the executable and the libraries.
+_SHARED_SLOTS = (*range(24, 80), *range(88, 120))
+_OWN_SLOTS = (*(x for x in range(MAX_BUFFERS) if x not in _SHARED_SLOTS), *_SHARED_SLOTS)
+# Without a wait before it, a launch looks for the host's changes only in shared allocations up to this size.
+_WATCHED_BYTES = 1 << 20
+# Once pending kernels keep this much alive that the program has since overwritten, they are run or given up.
+_MOST_KEPT_BYTES = 2 << 30
+
+
+class Region(NamedTuple):
+    address: int
+    width: int  # in bytes
+    height: int = 1
+    pitch: int = 0
+    depth: int = 1
+    slice_pitch: int = 0
+
+    @property
+    def size_bytes(self) -> int:
+        return self.width * self.height * self.depth
+
+    @property
+    def span_bytes(self) -> int:
+        return (self.depth - 1) * self.slice_pitch + (self.height - 1) * self.pitch + self.width
+
+    def view(self, data: np.ndarray) -> np.ndarray:
+        """Of the bytes of its allocation."""
+        start = data[self.address - buffer_address(slot_of(self.address)) :]
+        shape, strides = (self.depth, self.height, self.width), (self.slice_pitch, self.pitch, 1)
+        return np.lib.stride_tricks.as_strided(start, shape, strides)
+
+
+class Refused(Exception):
+    """The real runtime would return this error, which is named without its prefix: "InvalidValue"."""
+
+    def __init__(self, error: str) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+class Halt(Exception):
+    """The program must be stopped."""
+
+
+class Host(Protocol):
+    """The program's own memory."""
+
+    def read(self, address: int, size: int) -> np.ndarray: ...
+    def write(self, address: int, data: np.ndarray) -> None: ...
+    def map(self, address: int, size: int) -> bool: ...
+    def unmap(self, address: int, size: int) -> None: ...
+
+
+def slot_of(address: int) -> int:
+    return (address >> REGION_BITS) - 1
+
+
+@dataclass(eq=False)
+class Allocation:
+    slot: int
+    size_bytes: int
+    kind: str  # "device", "managed", "pinned" or "variable"
+    contents: Contents
+    name: str = ""
+    published: Contents | None = None  # what the host's copy of a shared allocation was made from
+    host_may_differ: bool = True
+    pointers: tuple[int, frozenset[int]] = field(default=(-1, frozenset()))  # the slots in the contents of that serial
+
+    @property
+    def address(self) -> int:
+        return buffer_address(self.slot)
+
+    @property
+    def is_shared(self) -> bool:
+        return self.kind in ("managed", "pinned")
+
+
+class Memory:
+    host: Host
+
+    def __init__(self, executor: Executor) -> None:
+        self.allocations: dict[int, Allocation] = {}
+        self.executor = executor
+        self._kept_bytes = 0
+
+    def allocate(self, size_bytes: int, kind: str, name: str = "") -> Allocation:
+        shared = kind in ("managed", "pinned")
+        for slot in _SHARED_SLOTS if shared else _OWN_SLOTS:
+            if slot not in self.allocations and (not shared or self.host.map(buffer_address(slot), size_bytes)):
+                contents = Contents(zeroed(size_bytes))
+                self.allocations[slot] = Allocation(slot, size_bytes, kind, contents, name, contents)
+                return self.allocations[slot]
+        limit = f"{len(_SHARED_SLOTS)} managed and pinned" if shared else f"{MAX_BUFFERS:,}"
+        raise Halt(f"It has more than {limit} allocations at once, which is the limit. Use fewer and larger ones.")
+
+    def free(self, allocation: Allocation) -> None:
+        if allocation.is_shared:
+            self.host.unmap(allocation.address, allocation.size_bytes)
+        del self.allocations[allocation.slot]
+        self._count_kept(allocation.contents)
+
+    def find(self, address: int) -> Allocation | None:
+        """A pointer one past the end still counts."""
+        found = self.allocations.get(slot_of(address))
+        return found if found and 0 <= address - found.address <= found.size_bytes else None
+
+    def holding(self, region: Region) -> Allocation:
+        found = self.find(region.address)
+        if not found or region.address + region.span_bytes > found.address + found.size_bytes:
+            raise Refused("InvalidValue")
+        return found
+
+    def slots_in(self, data: bytes | np.ndarray) -> set[int]:
+        """The allocations that aligned words point into, or near: programs offset pointers to count from 1."""
+        words = np.frombuffer(data, np.uint64, len(data) // 8)
+        regions = np.unique(words[words >> (REGION_BITS + 10) == 0] >> (REGION_BITS - 2))
+        return {slot for x in regions.tolist() if x % 4 in (1, 2) and (slot := x // 4 - 1) in self.allocations}
+
+    def pointed_to_by(self, allocation: Allocation) -> frozenset[int]:
+        if allocation.pointers[0] != allocation.contents.serial:
+            allocation.pointers = allocation.contents.serial, frozenset(self.slots_in(allocation.contents.data))
+        return allocation.pointers[1].intersection(self.allocations)
+
+    def known(self, allocation: Allocation) -> Contents:
+        self.executor.settle(allocation.contents)
+        return allocation.contents
+
+    def write(self, target: Region, source: Region | np.ndarray | int) -> None:
+        """From device memory, from the host's bytes, or one byte throughout."""
+        into = self.holding(target)
+        origin = self.holding(source) if isinstance(source, Region) else None
+        self.take_from_host(x for x in (into, origin) if x)
+        inputs = {into.slot: into.contents} | ({-1: origin.contents} if origin else {})
+        if target.size_bytes == into.size_bytes:
+            inputs[into.slot] = Contents(zeroed(into.size_bytes))
+        is_fresh = inputs[into.slot] is not into.contents
+
+        def run(data: Mapping[int, np.ndarray], _budget: int) -> int:
+            view = target.view(data[into.slot])
+            if isinstance(source, Region):
+                view[:] = source.view(data[-1]).reshape(view.shape)
+            elif isinstance(source, np.ndarray):
+                view[:] = source.reshape(view.shape)
+            elif source or not is_fresh:
+                view[:] = source
+            return 0
+
+        waits = any(x.step for x in inputs.values())
+        step = Step("a copy", run, 0, inputs, [-1] if origin else [])
+        self.replace(into, self.executor.defer(step, [into.slot])[into.slot])
+        if not waits:
+            self.executor.settle(into.contents)
+
+    def replace(self, allocation: Allocation, contents: Contents) -> None:
+        old, allocation.contents = allocation.contents, contents
+        if old.data is not contents.data:
+            self._count_kept(old)
+
+    def take_from_host(self, allocations: Iterable[Allocation]) -> None:
+        for x in allocations:
+            if x.is_shared and x.published is x.contents and (x.host_may_differ or x.size_bytes <= _WATCHED_BYTES):
+                x.host_may_differ, data = False, self.host.read(x.address, x.size_bytes)
+                if not np.array_equal(data, x.contents.data):
+                    x.published = Contents(zeroed(x.size_bytes), given=True)
+                    x.published.data[:] = data
+                    self.replace(x, x.published)
+
+    def give_to_host(self) -> list[Contents]:
+        """After a wait, the host may read and write all that it shares. Returns what it was given."""
+        given = []
+        for x in self.allocations.values():
+            if x.is_shared and x.published is not x.contents:
+                before, x.published = x.published, self.known(x)
+                if not (before and x.published.stale and x.published.data is before.data):
+                    self.host.write(x.address, x.published.data)
+                given.append(x.published)
+            x.host_may_differ = True
+        return given
+
+    def _count_kept(self, old: Contents) -> None:
+        self._kept_bytes += old.data.size if old.given and old.readers else 0
+        if self._kept_bytes > _MOST_KEPT_BYTES:
+            self._kept_bytes = 0
+            for allocation in self.allocations.values():
+                self.known(allocation)

@@ -1,0 +1,59 @@
+"""The result of running a program. Every output format is drawn from this record."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from warpgauge.model.prediction import Finding, Prediction
+
+
+@dataclass(frozen=True)
+class KernelTotal:
+    name: str
+    launches: int
+    time_us: float | None  # of all its launches; None if none could be predicted
+    limiter: str | None  # under which most of that time goes
+    findings: tuple[Finding, ...]  # for `example`, best first
+    predicted_launches: int  # by themselves or as an exact repeat. The others' times are interpolated
+    example: Prediction | None  # one of its costliest launches
+    captures: tuple[str, ...]  # the files that were saved
+    warnings: tuple[str, ...]
+    error: str | None  # why a launch could not be predicted
+
+
+@dataclass(frozen=True)
+class CopyTotal:
+    kind: str  # "to_device", "to_host", "on_device" or "memset"
+    pinned: bool
+    count: int
+    bytes: int
+    time_us: float
+
+
+@dataclass(frozen=True)
+class Stale:
+    """Results that were needed, and not computed."""
+
+    source: str  # the kernel or the library call that makes them
+    reason: str
+    needed_by: tuple[str, ...]  # "the host", or kernels whose branches or addresses depend on them
+
+
+@dataclass(frozen=True)
+class ProgramPrediction:
+    program: str
+    gpu: str
+    compile_command: str
+    exit_status: int  # the program's; the negative of a signal that killed it
+    stopped: str | None  # why warpgauge stopped it
+    kernels: tuple[KernelTotal, ...]  # costliest first
+    copies: tuple[CopyTotal, ...]
+    kernel_time_us: float
+    copy_time_us: float
+    launch_time_us: float  # what calls and waits add. It can be negative: queued kernels hide part of their floor
+    total_time_us: float  # without the host's own computing, allocation and CUDA's start-up
+    executed_instructions: int  # of the budget
+    stale: tuple[Stale, ...]
+    uncovered: Mapping[str, int]  # the calls that were not modelled, and how often each was made
+    warnings: tuple[str, ...]

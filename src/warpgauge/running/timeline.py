@@ -1,0 +1,43 @@
+"""The time of a program's GPU work, in one queue, with host code that takes no time between its calls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from warpgauge.gpu.records import Gpu
+
+TO_DEVICE, TO_HOST, ON_DEVICE, MEMSET = "to_device", "to_host", "on_device", "memset"
+
+
+@dataclass
+class Timeline:
+    gpu: Gpu
+    host_us: float = 0
+    device_us: float = 0  # when the work queued so far ends
+
+    def launch(self, time_us: float, in_graph: bool = False) -> None:
+        """In a queue, the start of a kernel overlaps the end of the one before it."""
+        bus = self.gpu.bus
+        self._queue(time_us - self.gpu.dispatch.floor_us + bus.queued_us, 0 if in_graph else bus.launch_us)
+
+    def copy(self, time_us: float, waits: bool) -> None:
+        if waits:
+            self.host_us = self.device_us = max(self.host_us, self.device_us) + time_us
+        else:
+            self._queue(time_us, self.gpu.bus.launch_us)
+
+    def wait(self) -> None:
+        if self.device_us > self.host_us:
+            self.host_us = self.device_us + max(self.gpu.bus.wait_us - self.gpu.bus.queued_us, 0)
+
+    def _queue(self, work_us: float, call_us: float) -> None:
+        self.host_us += call_us
+        self.device_us = max(self.device_us, self.host_us) + work_us
+
+
+def copy_us(gpu: Gpu, kind: str, size_bytes: int, pinned: bool, waits: bool) -> float:
+    if kind in (ON_DEVICE, MEMSET):
+        rate_gbs = gpu.dram.write_gbs if kind == MEMSET else gpu.dram.mixed_gbs / 2
+    else:
+        rate_gbs = getattr(gpu.bus, f"{'pinned' if pinned else 'pageable'}_{kind}_gbs")
+    return size_bytes / 1e3 / rate_gbs + (gpu.bus.latency_us if waits else gpu.bus.queued_us)
