@@ -1,7 +1,6 @@
 """Small programs, linked to NVIDIA's own runtime, check the stand-in's answers against NVIDIA's headers."""
 
 import functools
-import os
 import re
 import signal
 import struct
@@ -16,11 +15,12 @@ import pytest
 from warpgauge.errors import InputError
 from warpgauge.gpu.description import load_gpu
 from warpgauge.kernel.fatbin import cubins_in
-from warpgauge.kernel.load import load_kernel
+from warpgauge.kernel.load import CompileOptions, load_kernel
 from warpgauge.kernel.toolchain import find_tool
 from warpgauge.running import calls
+from warpgauge.running.build import build_program
 from warpgauge.running.calls.table import TABLE
-from warpgauge.running.device import Halt, Refused
+from warpgauge.running.device import Device, Halt, Refused
 from warpgauge.running.session import run_program
 from warpgauge.running.standin import cuda_imports, library_for
 from warpgauge.running.standin.library import RUNTIME, toolkit_file
@@ -46,7 +46,7 @@ class FakeDevice:
 
     def __init__(self, on_wait=None):
         self.memory, self.launches, self.not_covered, self.copies = {}, [], {}, []
-        self.waits, self.on_wait, self.table = 0, on_wait, None
+        self.waits, self.on_wait, self.table, self.warnings = 0, on_wait, None, []
 
     def allocate(self, size, kind="device"):
         if size > SLOT_BYTES:
@@ -104,6 +104,9 @@ class FakeDevice:
     def clock_us(self):
         return 250.0 * len(self.launches)
 
+    def warn(self, message):
+        self.warnings.append(message)
+
     def uncovered(self, name, words):
         self.not_covered[name] = list(words)
 
@@ -119,7 +122,7 @@ def real_runtime():
 
 @pytest.fixture(scope="module")
 def covered(folder):
-    flags = "-arch=sm_90", "-c", "--default-stream=per-thread"
+    flags = "-gencode=arch=compute_80,code=sm_90", "-c", "--default-stream=per-thread"
     subprocess.run([find_tool("nvcc"), *flags, SOURCES / "covered.cu", "-o", folder / "covered.o"], check=True)
     search = f"-Wl,--disable-new-dtags,-rpath,{real_runtime().parent}"  # which outranks LD_LIBRARY_PATH
     subprocess.run(["g++", folder / "covered.o", real_runtime(), search, "-o", folder / "covered"], check=True)
@@ -164,7 +167,9 @@ def test_every_form_of_launch_arrives_with_its_shape_and_parameters(covered):
 
 
 def test_shared_memory_over_48_kb_needs_the_opt_in(covered):
-    assert [each.shared_bytes for each in passed(covered, "shared_opt_in")[0].launches] == [44 * 1024, 223 * 1024]
+    device, _ = passed(covered, "shared_opt_in")
+    assert [each.shared_bytes for each in device.launches] == [44 * 1024, 223 * 1024]
+    assert "may have 45056" in device.warnings[0]
 
 
 def test_copies_say_whether_they_are_pinned_and_wait(covered):
@@ -185,6 +190,20 @@ def test_events_read_the_predicted_clock(covered, capfd):
 def test_a_captured_graph_runs_only_when_it_is_launched(covered):
     launches = passed(covered, "captured")[0].launches
     assert [(each.grid[0], each.in_graph) for each in launches] == [(7, True), (7, True), (8, False)]
+
+
+def test_nodes_run_in_the_order_of_their_dependencies(covered):
+    device, ending = passed(covered, "nodes")
+    assert ([(each.grid[0], each.in_graph) for each in device.launches], ending.uncovered) == (
+        [(3, True), (4, True)],
+        {},
+    )
+
+
+def test_the_host_and_kernels_share_managed_variables():
+    executable = build_program([SOURCES / "managed.cu"], "sm_90", CompileOptions(), None).path
+    device = Device(FakeDevice.gpu, budget=10**6, most_launches=10)
+    assert run_program(executable, [], device, stdout=None) == (0, {}, "")
 
 
 def test_threads_take_turns(covered):
@@ -267,7 +286,7 @@ def test_the_library_exports_what_the_real_one_does_and_the_table_names_nothing_
 
 def test_every_refusal_is_an_error_that_the_header_names():
     header = (toolkit_file("include") / "driver_types.h").read_text()
-    source = "".join(path.read_text() for path in Path(os.path.dirname(calls.__file__)).glob("*.py"))
+    source = "".join(path.read_text() for path in Path(calls.__file__).parent.glob("*.py"))
     used = set(re.findall(r'(?:Refused\(|require\(.*, |find\(.*, )"([A-Z]\w+)"\)', source))
     assert len(used) > 15
     assert used <= set(re.findall(r"cudaError(\w+)\s*=", header))

@@ -80,7 +80,8 @@ void pitched() {
         OK(cudaMemcpy2D(memory, pitch, from.data(), 10, 7, rows, cudaMemcpyHostToDevice));
         OK(cudaMemset2D(memory + 6, pitch, 111, 1, rows));
         OK(cudaMemcpy2DAsync(to.data(), 12, memory, pitch, 7, rows, cudaMemcpyDeviceToHost));
-        for (int i = 0; i < rows * 12; i++) CHECK(to[i] == (i % 12 < 6 ? from[i / 12 * 10 + i % 12] : i % 12 == 6 ? 111 : -1));
+        for (int i = 0; i < rows * 12; i++)
+            CHECK(to[i] == (i % 12 < 6 ? from[i / 12 * 10 + i % 12] : i % 12 == 6 ? 111 : -1));
     }
     char from[4][5][6], to[4][5][6];
     for (int i = 0; i < 120; i++) ((char*)from)[i] = i;
@@ -165,7 +166,8 @@ void properties() {
 
     cudaFuncAttributes a;
     OK(cudaFuncGetAttributes(&a, tiled));
-    CHECK(a.sharedSizeBytes == 4096 && a.maxThreadsPerBlock == 256 && a.ptxVersion == 90 && a.numRegs > 0);
+    CHECK(a.sharedSizeBytes == 4096 && a.maxThreadsPerBlock == 256 && a.numRegs > 0);
+    CHECK(a.ptxVersion == 80 && a.binaryVersion == 90);
     cudaOccDeviceProp device(p);
     cudaOccFuncAttributes function(a);
     cudaOccDeviceState state;
@@ -236,6 +238,30 @@ void captured() {
     FAILS(StreamCaptureInvalidated, cudaStreamEndCapture(first, &graph));
 }
 
+void nodes() {
+    cudaGraph_t graph;
+    cudaGraphExec_t instance;
+    cudaGraphNode_t fill, kernel, copy, host;
+    static int *memory, out[3];
+    void* arguments[] = {&memory};
+    OK(cudaMalloc(&memory, sizeof out));
+    OK(cudaGraphCreate(&graph, 0));
+    OK(cudaGraphAddMemcpyNode1D(&copy, graph, nullptr, 0, out, memory, sizeof out, cudaMemcpyDeviceToHost));
+    cudaHostNodeParams adding = {[](void*) { out[0] += out[1]; }};
+    OK(cudaGraphAddHostNode(&host, graph, &copy, 1, &adding));
+    cudaMemsetParams filling = {memory, 0, 0x01020304, 4, 2, 1};
+    OK(cudaGraphAddMemsetNode(&fill, graph, nullptr, 0, &filling));
+    cudaKernelNodeParams launching = {(void*)plain, 3, 1, 0, arguments};
+    OK(cudaGraphAddKernelNode(&kernel, graph, &fill, 1, &launching));
+    OK(cudaGraphAddDependencies(graph, &kernel, &copy, nullptr, 1));
+    OK(cudaGraphInstantiate(&instance, graph));
+    OK(cudaGraphLaunch(instance, 0));
+    CHECK(out[0] == 0x02040608 && out[1] == 0x01020304 && out[2] == 0);
+    launching.gridDim = 4;
+    OK(cudaGraphExecKernelNodeSetParams(instance, kernel, &launching));
+    OK(cudaGraphLaunch(instance, 0));
+}
+
 void threads() {
     std::vector<std::thread> all;
     for (int i = 0; i < 4; i++)
@@ -255,6 +281,7 @@ int main(int, char** argv) {
     SCENARIO(properties);
     SCENARIO(events);
     SCENARIO(captured);
+    SCENARIO(nodes);
     SCENARIO(threads);
     return 98;
 }

@@ -59,8 +59,15 @@ def box(address: int, pitch: int, rows: int, width: int, height: int, depth: int
 
 
 def _transfer(runtime: Runtime, target: Region, source: Region, direction: int, stream: int | None) -> None:
-    work = copying(runtime, target, source, direction, waits=stream is None)
-    work(False) if stream is None else runtime.enqueue(stream, work)
+    _submit(runtime, copying(runtime, target, source, direction, waits=stream is None), target.address, stream)
+
+
+def _submit(runtime: Runtime, work: Work, target: int, stream: int | None) -> None:
+    if stream is not None:
+        return runtime.enqueue(stream, work)
+    work(False)
+    if runtime.kind_of(target) == "managed":  # the host may read the result at once
+        runtime.device.synchronize()
 
 
 @call_with_async("cudaMemcpy")
@@ -138,14 +145,12 @@ def memset_3d(
     stream: int | None = None,
 ) -> None:  # fmt: skip
     require(width <= pitch or height * depth <= 1)
-    work = filling(runtime, box(address, pitch, rows, width, height, depth), value)
-    work(False) if stream is None else runtime.enqueue(stream, work)
+    _submit(runtime, filling(runtime, box(address, pitch, rows, width, height, depth), value), address, stream)
 
 
 def _variable(runtime: Runtime, symbol: int) -> tuple[int, int]:
     require(symbol in runtime.variables, "InvalidSymbol")
-    binary, name = runtime.variables[symbol]
-    return runtime.device.variable(binary.module, name)
+    return runtime.device.variable(*runtime.variables[symbol])
 
 
 def _within(runtime: Runtime, symbol: int, offset: int, size: int) -> int:

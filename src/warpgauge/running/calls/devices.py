@@ -9,7 +9,7 @@ from cuda.bindings.runtime import cudaDeviceAttr, cudaLimit
 from warpgauge.gpu.records import Gpu
 from warpgauge.running.calls.functions import WARP_THREADS, capability
 from warpgauge.running.calls.memory import PITCH_UNIT_BYTES
-from warpgauge.running.calls.runtime import DEFAULT_SHARED_BYTES, Binary, Runtime
+from warpgauge.running.calls.runtime import DEFAULT_SHARED_BYTES, Runtime
 from warpgauge.running.calls.table import Int, call, require
 
 _VERSION = 13000
@@ -138,7 +138,7 @@ def synchronize(runtime: Runtime) -> None:
 @call("cudaDeviceReset")
 def reset(runtime: Runtime) -> None:
     runtime.device.reset()
-    runtime.objects = {handle: kept for handle, kept in runtime.objects.items() if isinstance(kept, Binary)}
+    runtime.objects.clear()
     runtime.registered.clear()
     runtime.settings.clear()
     for function in runtime.functions.values():

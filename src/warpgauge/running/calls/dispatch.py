@@ -25,6 +25,8 @@ _STORES_HANDLE = re.compile(
 )
 # After a success, the program would call through a pointer that nothing has set.
 _CANNOT_GO_ON = re.compile(r"cu(da)?GetExportTable|cudaGetDriverEntryPoint\w*|(cu|__cuda)GetProcAddress")
+_TAKES_NO_BUFFER = re.compile(r"nvtx\w+|nvml\w+|\w+(Create|Destroy|SetStream|Descriptor|Version|String|Mode)")
+_HEADERS = {"cuda": "cuda_runtime_api.h", "cu": "cuda.h"}
 _NO_ADDRESS = 1 << 60  # keeps a made-up handle clear of real memory
 
 
@@ -46,7 +48,7 @@ def answer(runtime: Runtime, exported: str, words: Sequence[int]) -> Answer:
 
 
 def _uncovered(runtime: Runtime, name: str, words: Sequence[int]) -> int:
-    runtime.not_covered(name, words[: _argument_counts().get(name)])
+    runtime.not_covered(name, words[: _argument_count(name)])
     if _CANNOT_GO_ON.fullmatch(name):
         raise Refused("NotSupported")
     with contextlib.suppress(Refused):  # the names are a guess at the signature, and a wrong one must not fail the call
@@ -62,8 +64,10 @@ def _uncovered(runtime: Runtime, name: str, words: Sequence[int]) -> int:
 
 
 @functools.cache
-def _argument_counts() -> dict[str, int]:
-    """Of the runtime's and the driver's calls. A stale word past the last argument could pass for a buffer."""
-    text = "".join((toolkit_file("include") / name).read_text("latin-1") for name in ("cuda_runtime_api.h", "cuda.h"))
-    declared = re.findall(r"(?:CUDARTAPI|CUDAAPI) (cu\w+)\(([^;{]*)\);", text)
-    return {name: 0 if listed.strip() in ("", "void") else listed.count(",") + 1 for name, listed in declared}
+def _argument_count(name: str) -> int | None:
+    """From its header, if that is installed. A stale word past the last argument could pass for a buffer."""
+    family = re.split("[^a-z]", name)[0]
+    for header in sorted(toolkit_file("include").glob(_HEADERS.get(family, f"{family}*.h"))) if family else ():
+        if declared := re.search(rf"API\s+{re.escape(name)}(?:_v\d)?\s*\(([^;{{]*)\);", header.read_text("latin-1")):
+            return 0 if declared[1].strip() in ("", "void") else declared[1].count(",") + 1
+    return 0 if _TAKES_NO_BUFFER.fullmatch(name) else None

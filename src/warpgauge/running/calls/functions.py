@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import bisect
+import functools
 
 from cuda.bindings.runtime import cudaFuncAttribute
 
 from warpgauge.gpu.occupancy import residency
+from warpgauge.kernel.cubin import read_cubin
+from warpgauge.kernel.records import Kernel
 from warpgauge.running.calls.runtime import Function, Runtime
 from warpgauge.running.calls.table import Int, call, require
 
 WARP_THREADS = 32
 _USER_CONSTANT_BANK = 3
+_VIRTUAL_ARCH = slice(26, 28)  # after the note's header, its owner and its version
 
 
 @call("__cudaGetKernel", "cudaGetKernel", "cudaGetFuncBySymbol")
@@ -32,7 +36,7 @@ def attributes(
     runtime.store(local, "N", kernel.stack_bytes)
     runtime.store(threads, "i", _max_threads(runtime, function))
     runtime.store(registers, "i", kernel.registers)
-    runtime.store(ptx, "i", capability(kernel.arch))
+    runtime.store(ptx, "i", _ptx_version(kernel))
     runtime.store(binary, "i", capability(kernel.arch))
     runtime.store(dynamic_shared, "i", function.max_dynamic_shared_bytes)
     runtime.store(carveout, "i", function.carveout_percent)
@@ -93,6 +97,13 @@ def available_shared(runtime: Runtime, out: int, address: int, blocks: Int, thre
 
 def capability(arch: str) -> int:
     return int(arch.removeprefix("sm_").rstrip("af"))
+
+
+@functools.cache
+def _ptx_version(kernel: Kernel) -> int:
+    """The architecture that the source was compiled for, by which CUB's host code chooses its kernels' shapes."""
+    note = read_cubin(kernel.cubin).section(".note.nv.cuinfo").data
+    return int.from_bytes(note[_VIRTUAL_ARCH], "little") or capability(kernel.arch)
 
 
 def _resident_blocks(runtime: Runtime, function: Function, threads: int, shared_bytes: int) -> int:

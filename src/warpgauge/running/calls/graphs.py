@@ -1,8 +1,9 @@
-"""Graphs, from stream capture or node by node. A launch does each node's work after that of its dependencies."""
+"""Stream capture, and graphs as a whole. A launch does each node's work after that of its dependencies."""
 
 from __future__ import annotations
 
 import graphlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from warpgauge.running.calls.runtime import LEGACY_STREAM, Graph, Recording, Runtime, Stream, Work
@@ -64,13 +65,13 @@ def exchange_mode(runtime: Runtime, address: int) -> None:
 
 @call("cudaGraphInstantiate", "cudaGraphInstantiateWithFlags")
 def instantiate(runtime: Runtime, out: int, graph: int) -> None:
-    runtime.store(out, "P", runtime.keep(Instance(_in_turn(runtime.find(graph, Graph, "InvalidValue")))))
+    runtime.store(out, "P", runtime.keep(Instance(in_turn(runtime.graph(graph)))))
 
 
 @call("cudaGraphExecUpdate")
 def update(runtime: Runtime, handle: int, graph: int, out_info: int) -> None:
     instance = runtime.find(handle, Instance, "InvalidValue")
-    works = _in_turn(runtime.find(graph, Graph, "InvalidValue"))
+    works = in_turn(runtime.graph(graph))
     changed = len(works) != len(instance.works)
     runtime.store(out_info, "iPP", 2 * changed, 0, 0)  # cudaGraphExecUpdateErrorTopologyChanged, and no node
     require(not changed, "GraphExecUpdateFailure")
@@ -79,7 +80,7 @@ def update(runtime: Runtime, handle: int, graph: int, out_info: int) -> None:
 
 @call("cudaGraphLaunch")
 def launch(runtime: Runtime, instance: int, stream: int) -> None:
-    runtime.enqueue(stream, _all_of(runtime.find(instance, Instance, "InvalidValue").works))
+    runtime.enqueue(stream, one_after_another(runtime.find(instance, Instance, "InvalidValue").works.values()))
 
 
 @call("cudaGraphUpload")
@@ -89,7 +90,7 @@ def upload(runtime: Runtime, instance: int) -> None:
 
 @call("cudaGraphGetNodes")
 def get_nodes(runtime: Runtime, graph: int, out: int, count: int) -> None:
-    handles = list(runtime.find(graph, Graph, "InvalidValue").nodes)
+    handles = list(runtime.graph(graph).nodes)
     if out:
         handles = handles[: runtime.fetch(count, "N")[0]]
         runtime.store(out, f"{len(handles)}P", *handles)
@@ -98,7 +99,7 @@ def get_nodes(runtime: Runtime, graph: int, out: int, count: int) -> None:
 
 @call("cudaGraphDestroy")
 def destroy(runtime: Runtime, graph: int) -> None:
-    for handle in (graph, *runtime.find(graph, Graph, "InvalidValue").nodes):
+    for handle in (graph, *runtime.graph(graph).nodes):
         runtime.objects.pop(handle, None)
 
 
@@ -108,7 +109,7 @@ def destroy_instance(runtime: Runtime, instance: int) -> None:
     del runtime.objects[instance]
 
 
-def _in_turn(graph: Graph) -> dict[int, Work]:
+def in_turn(graph: Graph) -> dict[int, Work]:
     handles = {node: handle for handle, node in graph.nodes.items()}
     try:
         return {handles[n]: n.work for n in graphlib.TopologicalSorter({n: n.after for n in handles}).static_order()}
@@ -116,8 +117,8 @@ def _in_turn(graph: Graph) -> dict[int, Work]:
         raise Refused("InvalidValue") from None
 
 
-def _all_of(works: dict[int, Work]) -> Work:
-    taken = list(works.values())
+def one_after_another(works: Iterable[Work]) -> Work:
+    taken = list(works)
 
     def work(_: bool) -> None:
         for each in taken:

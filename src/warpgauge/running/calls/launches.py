@@ -9,6 +9,7 @@ from cuda.bindings.runtime import cudaLaunchAttributeID
 from warpgauge.gpu.occupancy import residency
 from warpgauge.running.calls.runtime import Runtime, Work
 from warpgauge.running.calls.table import Int, call, require
+from warpgauge.running.device import Refused
 
 Shape = tuple[int, int, int]
 
@@ -18,7 +19,12 @@ def launching(
 ) -> Work:
     """The arguments are read now, as a graph keeps the values that they had when it was made."""
     function = runtime.function(address)
-    require(shared_bytes <= function.max_dynamic_shared_bytes)
+    if shared_bytes > (most := function.max_dynamic_shared_bytes):
+        runtime.device.warn(
+            f"A launch of {function.kernel.name} fails, as on the GPU. It asks for {shared_bytes} bytes of dynamic "
+            f"shared memory, and may have {most}. Raise cudaFuncAttributeMaxDynamicSharedMemorySize."
+        )
+        raise Refused("InvalidValue")
     parameters = function.kernel.parameters
     packed = bytearray(max((each.offset + each.size for each in parameters), default=0))
     if parameters:
@@ -26,7 +32,7 @@ def launching(
         values = runtime.host.gather([(place, each.size) for place, each in zip(places, parameters, strict=True)])
         for each in parameters:
             packed[each.offset : each.offset + each.size], values = values[: each.size], values[each.size :]
-    what = function.binary.module, function.symbol, grid, block, shared_bytes, bytes(packed)
+    what = function.module, function.symbol, grid, block, shared_bytes, bytes(packed)
     handle = runtime.stream(stream).handle
     return lambda in_graph: runtime.device.launch(*what, stream=handle, in_graph=in_graph)
 
@@ -41,7 +47,11 @@ def launch(
     kernel, gpu = runtime.function(address).kernel, runtime.device.gpu
     if cooperative and math.prod(block):
         resident = residency(gpu.limits, kernel, math.prod(block), shared_bytes).blocks_per_sm * gpu.sms
-        require(math.prod(grid) <= resident, "CooperativeLaunchTooLarge")
+        if math.prod(grid) > resident:
+            runtime.device.warn(
+                f"A cooperative launch of {kernel.name} fails, as on the GPU. Only {resident} blocks fit at once."
+            )
+            raise Refused("CooperativeLaunchTooLarge")
     if math.prod(cluster) > 1 and cluster != kernel.cluster:
         divides = not any(size % part for size, part in zip(grid, cluster, strict=True))
         require(divides and math.prod(cluster) <= gpu.limits.max_blocks_per_cluster, "InvalidClusterSize")

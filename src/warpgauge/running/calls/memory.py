@@ -70,10 +70,12 @@ def default_pool(runtime: Runtime, out: int, device: Int) -> None:
 
 
 @call("cudaFree")
-def free(runtime: Runtime, address: int) -> None:
+def free(runtime: Runtime, address: int, waits: bool = True) -> None:
     if address:
         require(runtime.kind_of(address) in ("device", "managed"))
         runtime.device.free(address)
+        if waits:
+            runtime.device.synchronize()
 
 
 @call("cudaFreeHost")
@@ -86,7 +88,7 @@ def free_host(runtime: Runtime, address: int) -> None:
 @call("cudaFreeAsync")
 def free_async(runtime: Runtime, address: int, stream: int) -> None:
     if not runtime.stream(stream).recording:  # a graph's memory stays, for each of its launches
-        free(runtime, address)
+        free(runtime, address, waits=False)
 
 
 @call("cudaMemGetInfo")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from warpgauge.running.calls.runtime import Binary, Function, Runtime, Variable
+from warpgauge.running.calls.runtime import Function, Runtime, Variable
 from warpgauge.running.calls.table import call, require
+from warpgauge.running.device import Halt, Module
+from warpgauge.running.memory import slot_of
 
 _WRAPPER = "IiP"  # magic, version and data, as in fatbinary_section.h
 _WRAPPER_MAGIC = 0x466243B1
@@ -15,36 +17,46 @@ def register_binary(runtime: Runtime, wrapper: int) -> int:
     magic, _, data = runtime.fetch(wrapper, _WRAPPER)
     require(magic == _WRAPPER_MAGIC, "InvalidKernelImage")
     _, _, header_bytes, further_bytes = runtime.fetch(data, _HEADER)
-    return runtime.keep(Binary(runtime.device.load(runtime.host.read(data, header_bytes + further_bytes).tobytes())))
+    handle = runtime.new_handle()
+    runtime.modules[handle] = runtime.device.load(runtime.host.read(data, header_bytes + further_bytes).tobytes())
+    return handle
 
 
 @call("__cudaRegisterFunction")
-def register_function(runtime: Runtime, binary: int, host_function: int, _: int, name: int) -> None:
-    function = Function(runtime.device, runtime.find(binary, Binary), runtime.host.read_text(name))
-    runtime.functions[host_function] = function
+def register_function(runtime: Runtime, module: int, host_function: int, _: int, name: int) -> None:
+    runtime.functions[host_function] = Function(runtime.device, _module(runtime, module), runtime.host.read_text(name))
 
 
 @call("__cudaRegisterVar")
-def register_variable(runtime: Runtime, binary: int, host_variable: int, _: int, name: int) -> None:
-    runtime.variables[host_variable] = Variable(runtime.find(binary, Binary), runtime.host.read_text(name))
+def register_variable(runtime: Runtime, module: int, host_variable: int, _: int, name: int) -> None:
+    runtime.variables[host_variable] = Variable(_module(runtime, module), runtime.host.read_text(name))
 
 
 @call("__cudaRegisterManagedVar")
-def register_managed_variable(runtime: Runtime, binary: int, host_pointer: int, _: int, name: int) -> None:
-    runtime.find(binary, Binary).managed[host_pointer] = runtime.host.read_text(name)
+def register_managed_variable(runtime: Runtime, module: int, host_pointer: int, _: int, name: int) -> None:
+    """The host reaches it through a pointer. Made now, before other allocations, it has an address that is free."""
+    variable = Variable(_module(runtime, module), runtime.host.read_text(name))
+    address, size = runtime.device.variable(*variable)
+    allocation = runtime.device.memory.allocations[slot_of(address)]
+    if not allocation.is_shared:
+        if not runtime.host.map(address, size):
+            raise Halt(f"There is no room for its __managed__ variable {variable.symbol}. Put them in one struct.")
+        runtime.host.write(address, allocation.contents.data[:size])
+        allocation.kind, allocation.published = "managed", allocation.contents
+    runtime.variables[address] = runtime.variables[host_pointer] = variable
+    runtime.store(host_pointer, "P", address)
 
 
 @call("__cudaInitModule")
-def initialize_module(runtime: Runtime, handle: int) -> int:
-    """Comes before the host first touches a __managed__ variable, which it does through a pointer."""
-    binary = runtime.find(handle, Binary)
-    for host_pointer, symbol in binary.managed.items():
-        address, _ = runtime.device.variable(binary.module, symbol)
-        runtime.variables[address] = Variable(binary, symbol)
-        runtime.store(host_pointer, "P", address)
+def initialize_module(runtime: Runtime) -> int:
     return True
 
 
 @call("__cudaRegisterFatBinaryEnd", "__cudaUnregisterFatBinary")
 def nothing_to_register(runtime: Runtime) -> None:
     pass
+
+
+def _module(runtime: Runtime, handle: int) -> Module:
+    require(handle in runtime.modules, "InvalidKernelImage")
+    return runtime.modules[handle]

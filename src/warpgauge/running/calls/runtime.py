@@ -8,9 +8,9 @@ import struct
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from warpgauge.running.device import Device, Refused
+from warpgauge.running.device import Device, Module, Refused
 
 if TYPE_CHECKING:
     from warpgauge.kernel.records import Kernel
@@ -25,22 +25,16 @@ _Object = TypeVar("_Object")
 
 
 @dataclass
-class Binary:
-    module: Any
-    managed: dict[int, str] = field(default_factory=dict)  # __managed__ variables, by the address of the host's pointer
-
-
-@dataclass
 class Function:
     device: Device
-    binary: Binary
+    module: Module
     symbol: str
     opted_shared_bytes: int | None = None
     carveout_percent: int = -1
 
     @functools.cached_property
     def kernel(self) -> Kernel:
-        return self.device.kernel(self.binary.module, self.symbol)
+        return self.device.kernel(self.module, self.symbol)
 
     @property
     def max_dynamic_shared_bytes(self) -> int:
@@ -49,7 +43,7 @@ class Function:
 
 
 class Variable(NamedTuple):
-    binary: Binary
+    module: Module
     symbol: str
 
 
@@ -90,6 +84,7 @@ class Runtime:
     def __init__(self, device: Device, host: Channel) -> None:
         self.device, self.host = device, host
         self.uncovered: Counter[str] = Counter()
+        self.modules: dict[int, Module] = {}  # by handle
         self.functions: dict[int, Function] = {}  # by the host function's address
         self.variables: dict[int, Variable] = {}  # by the host variable's
         self.registered: dict[int, int] = {}  # sizes of the host memory that cudaHostRegister pinned, by address
@@ -115,6 +110,9 @@ class Runtime:
     def stream(self, handle: int) -> Stream:
         return self._default_stream if handle <= PER_THREAD_STREAM else self.find(handle, Stream)
 
+    def graph(self, handle: int) -> Graph:
+        return self.find(handle, Graph, "InvalidValue")
+
     def function(self, address: int) -> Function:
         if found := self.functions.get(address):
             return found
@@ -127,7 +125,7 @@ class Runtime:
         elif recording.invalidated:
             raise Refused("StreamCaptureInvalidated")
         else:
-            node = Node(work)
+            node = Node(work, list(itertools.islice(reversed(recording.graph.nodes.values()), 1)))
             recording.graph.nodes[self.keep(node)] = node
 
     def kind_of(self, address: int) -> str | None:

@@ -1,7 +1,6 @@
 // Sends each call to Python, and serves Python's requests for the program's memory until the answer comes.
 #include "channel.h"
 
-#include <driver_types.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>

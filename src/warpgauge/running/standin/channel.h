@@ -1,8 +1,10 @@
 // The program's end of the channel. channel.py is the other end.
 #pragma once
 
+#include <driver_types.h>
 #include <stdarg.h>
 #include <stdint.h>
+#include <string.h>
 
 using Word = uintptr_t;
 
@@ -15,11 +17,18 @@ struct Call {
 
 Word answer_to(const Call& call);
 
+template <class... Words>
+cudaError_t ask(const char* name, Words... words) {
+    Call call = {{}, {(uint64_t)words...}};
+    strncpy(call.name, name, sizeof call.name - 1);
+    return cudaError_t(answer_to(call));
+}
+
 extern "C" Word warpgauge_forward(const char* name, Word first, va_list rest);
 
 // On Linux, x86-64 and AArch64 both pass integers and pointers to a variadic function as to any other, so one
 // definition fits every signature. Words past the last argument are whatever the registers and the stack held.
-// It is weak, so that typed.cpp can replace it.
+// It is weak, so that a typed definition can replace it.
 #define FORWARD(name)                                        \
     extern "C" [[gnu::weak]] Word name(Word first, ...) {    \
         va_list rest;                                        \

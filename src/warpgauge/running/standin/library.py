@@ -92,14 +92,15 @@ def _compile(library: Path, exports: Mapping[str, list[str]]) -> None:
     if odd := [name for name in names if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]:
         raise InputError(f"The program needs {odd[0]!r} from {library.name}, which is no function's name. Rebuild it.")
     (stubs := folder / "stubs.cpp").write_text('#include "channel.h"\n' + "".join(f"FORWARD({n})\n" for n in names))
-    command: list[str | Path] = [toolchain.host_compiler(), *_FLAGS, "-I", _HERE, stubs, f"-Wl,-soname,{library.name}"]
+    command: list[str | Path] = [toolchain.host_compiler(), *_FLAGS, stubs, f"-Wl,-soname,{library.name}"]
+    command += ["-I", _HERE, "-I", toolkit_file("include")]
     if exports:
         nodes = (f"{version} {{ global: {'; '.join(listed)}; local: _Z*; }};\n" for version, listed in exports.items())
         (folder / "versions").write_text("".join(nodes))
         command += ["-Xlinker", f"--version-script={folder / 'versions'}"]
     if library.name == RUNTIME:
         (folder / "errors.inc").write_text(_error_texts())
-        command += ["-I", folder, "-I", toolkit_file("include"), _HERE / "channel.cpp", _HERE / "typed.cpp"]
+        command += ["-I", folder, *sorted(_HERE.glob("*.cpp"))]
     if (compiled := toolchain.run([*command, "-o", library])).returncode:
         raise WarpgaugeError(f"g++ could not build the stand-in for {library.name}:\n{compiled.stderr}")
 

@@ -1,19 +1,11 @@
 // The calls that need the headers' struct layouts, or pass structs by value. Each hands Python plain words.
 #include <cuda_runtime_api.h>
-#include <string.h>
 
 #include "channel.h"
 
 #define SAME_CALL(name, other) [[gnu::alias(#name)]] decltype(name) other;
 
 namespace {
-
-template <class... Words>
-cudaError_t ask(const char* name, Words... words) {
-    Call call = {{}, {(uint64_t)words...}};
-    strncpy(call.name, name, sizeof call.name - 1);
-    return cudaError_t(answer_to(call));
-}
 
 cudaError_t invalid_value() { return ask("invalidValue"); }
 
