@@ -185,7 +185,7 @@ def _forced(path: Path, name: str) -> tuple[str, ...]:
 
 
 def _kept(name: str, value: str) -> tuple[str, ...]:
-    if name in _PLAIN and re.fullmatch(r"[\w=,+\[\]-]+", value := value.replace('"', "")):
+    if name in _PLAIN and re.fullmatch(r"[\w\[][\w=,+\[\]-]*", value := value.replace('"', "")):
         return (f"{name}={value}",)
     if name == "-std" and (standard := re.fullmatch(r"(?:c|gnu)\+\+(03|11|14|17|20)", value)):
         return (f"-std=c++{standard[1]}",)

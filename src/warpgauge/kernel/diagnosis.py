@@ -30,7 +30,11 @@ _CURES = {
     r'\.c\(\d+\): error: a value of type "void \*"': (
         "This is C, compiled as C++. Cast the pointer, or pass the .c file to `warpgauge run` as a source of its own."
     ),
+    r"\.c:\d+:\d+: error: (unknown type name|.*cudaDeviceProp)": (
+        "A .c file is compiled as C. If this one needs C++ or CUDA, add --nvcc-flags='-x cu'."
+    ),
     r"error.*\W(nvtx[A-Z]|NVTX_)": cure_for_missing("nvtx3/nvToolsExt.h"),
+    "nvcc fatal.*Unknown option": "Check --nvcc-flags. A flag for the host compiler goes after -Xcompiler.",
     "nvcc fatal": "Check --nvcc-flags.",
 }
 

@@ -6,6 +6,8 @@ import importlib.util
 import re
 from pathlib import Path
 
+from warpgauge.kernel.toolchain import find_tool
+
 _TOOLKIT = "'cuda-toolkit[{}]==13.0.2'"
 _WHEELS = {
     r"cublas\w*\.h|nvblas\.h": _TOOLKIT.format("cublas"),
@@ -22,13 +24,12 @@ _WHEELS = {
     r"nvml\.h": _TOOLKIT.format("nvml"),
     r"nvtx3/.*": _TOOLKIT.format("nvtx"),
     r"cudaProfiler\.h": _TOOLKIT.format("profiler"),
-    r"cudnn_frontend\.h": "nvidia-cudnn-frontend nvidia-cudnn-cu13",
-    r"cudnn\w*\.h": "nvidia-cudnn-cu13",
+    r"cudnn(?!_frontend)\w*\.h": "nvidia-cudnn-cu13",
     r"nccl\.h": "nvidia-nccl-cu13",
     r"cusparseLt\.h": "nvidia-cusparselt-cu13",
 }
-# Most wheels put their headers beside nvcc's own. These have a folder each.
-_OWN_FOLDERS = ("cudnn", "nccl", "cusparselt")
+# Most wheels share cu13, which is nvcc's own unless they were installed to another place.
+_WHEEL_FOLDERS = ("cu13", "cudnn", "nccl", "cusparselt")
 _ELSEWHERE = {
     r"helper_\w+\.h|nvrtc_helper\.h|exception\.h": (
         "is in the folder Common of NVIDIA's cuda-samples repository. Get that, and add -I cuda-samples/Common."
@@ -38,6 +39,7 @@ _ELSEWHERE = {
         "from NVIDIA's cuda-samples repository."
     ),
     r"(cutlass|cute)/.*": "is in NVIDIA's cutlass repository. Get that, and add -I cutlass/include.",
+    r"cudnn_frontend\.h": "is in NVIDIA's cudnn-frontend repository. Get that, and add -I cudnn-frontend/include.",
     r"(torch|ATen|c10)/.*": (
         "is PyTorch's. Add a -I for each of torch.utils.cpp_extension.include_paths(), or move the kernel to a "
         "file of its own."
@@ -51,8 +53,9 @@ def fallback_folders() -> list[Path]:
     """Searched last, so that they change nothing for a file whose headers are all found."""
     wheels = importlib.util.find_spec("nvidia")
     roots = [Path(root) for root in (wheels and wheels.submodule_search_locations) or ()]
-    folders = [root / name / "include" for root in roots for name in _OWN_FOLDERS]
-    return [*filter(Path.is_dir, folders), Path(__file__).with_name("include")]
+    folders = [root / name / "include" for root in roots for name in _WHEEL_FOLDERS]
+    own = find_tool("nvcc").parent.parent / "include"
+    return [*(x for x in folders if x.is_dir() and x != own), Path(__file__).with_name("include")]
 
 
 def cure_for_missing(header: str) -> str:

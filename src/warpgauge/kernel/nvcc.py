@@ -125,10 +125,15 @@ def _run_nvcc(path: Path, unit: Path, recipe: Recipe, mode: Literal["-cubin", "-
     if unit.suffix != ".ptx":
         keep = ["-keep", "-keep-dir", str(unit.parent)] if unit.suffix == ".cu" else ["-Xcompiler", "-save-temps=obj"]
         plumbing = [*write_unit(unit, path, recipe, appended), *keep]
-    environment = {**os.environ, "TMPDIR": str(unit.parent), "LC_ALL": "C"}
+    environment = {**os.environ, "TMPDIR": str(unit.parent), "LANGUAGE": "C"}  # errors are told by their words
     done = run([find_tool("nvcc"), *flags, *plumbing, "-o", output, unit], environment)
     if mode == "-cubin" and "Parsing error" in done.stderr and _mend_quotes(ptx := unit.with_suffix(".ptx")):
         done = run([find_tool("nvcc"), *flags, "-o", output, ptx], environment)
+    elif "Parsing error" in done.stderr and _mend_quotes(unit.with_suffix(".ptx")) and "-lineinfo" in flags:
+        flags.remove("-lineinfo")  # nvcc cannot go on from mended PTX to an object
+        done = run([find_tool("nvcc"), *flags, *plumbing, "-o", output, unit], environment)
+        unplaced = f"The kernels of {path} have no source lines, because a path has a double quote. Rename it."
+        recipe = replace(recipe, warnings=(*recipe.warnings, unplaced))
     words = [*(f"-I{include}" for include in recipe.includes), *(f"-D{define}" for define in recipe.defines)]
     words += [word for header in recipe.headers for word in ("-include", str(header))]
     command, messages = shlex.join(["nvcc", *flags, *words, str(path)]), done.stderr + done.stdout

@@ -75,7 +75,7 @@ def recipe_for(arch: str, options: CompileOptions) -> Recipe:
         elif name in _DEFINES:
             defines.append(value)
         elif name in _INCLUDES:
-            includes += map(Path, value.split(","))
+            includes += map(Path, split_list(value))
         elif name in ("-include", "--pre-include") and os.path.isabs(value) and os.path.isfile(value):
             headers.append(Path(value))
         elif name in _PASSED_OPTIONS:
@@ -91,6 +91,11 @@ def recipe_for(arch: str, options: CompileOptions) -> Recipe:
     # The last definition wins, which lets one -D override a flag that was pasted from a build.
     by_name = {define.partition("=")[0]: define for define in (*defines, *options.defines)}
     return Recipe(arch, tuple(by_name.values()), tuple(includes), tuple(flags), tuple(warnings), tuple(headers))
+
+
+def split_list(value: str) -> list[str]:
+    """nvcc takes a list with commas, but a folder's name may have one too."""
+    return [value] if os.path.isdir(value) else value.split(",")
 
 
 def flag_pairs(flags: tuple[str, ...]) -> list[tuple[str, str | None]]:

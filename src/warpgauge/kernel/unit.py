@@ -34,7 +34,8 @@ def write_unit(unit: Path, source: Path, recipe: Recipe, appended: str = "") -> 
     unit.write_bytes(os.fsencode("\n".join(lines) + "\n"))
 
     words = [f"-I{include.absolute()}" for include in recipe.includes] + [f"-D{define}" for define in recipe.defines]
-    words += [f"-idirafter{folder}" for folder in fallback_folders()]
+    named = {os.path.realpath(include) for include in recipe.includes}  # gcc would move these to the end too
+    words += [f"-idirafter{folder}" for folder in fallback_folders() if os.path.realpath(folder) not in named]
     options = unit.with_name("options")
     options.write_bytes(os.fsencode("\n".join(re.sub(r"(\W)", r"\\\1", word) for word in words)))
     return ["-Xcompiler", f'"@{options}"']
@@ -45,7 +46,7 @@ class Preprocessed:
         pieces = _LINE_MARKER.split(os.fsdecode(path.read_bytes()))
         names = [re.sub(r"\\(.)", r"\1", name) for name in pieces[1::2]]
         self._pieces = list(zip(names, pieces[2::2], strict=True))
-        self._unit, self._source = str(unit), source
+        self._source = source
         self.files = set(names) - {str(unit)}
 
     def own_code(self) -> str:
@@ -54,7 +55,7 @@ class Preprocessed:
 
     def redefinitions(self) -> tuple[str, ...]:
         """A warning for each -D that the source replaced with a value of its own."""
-        probes = "".join(text for name, text in self._pieces if name == self._unit)
+        probes = "".join(text for _, text in self._pieces)
         values = {(when, name): re.sub(r"\\(.)", r"\1", text) for when, name, text in _PROBE.findall(probes)}
         return tuple(
             f"{self._source} or a header of it redefines {name} as {final or 'nothing'}, which overrides "

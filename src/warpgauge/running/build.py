@@ -21,8 +21,14 @@ from warpgauge.running.build_inputs import check_executable, kind_of, read_sourc
 from warpgauge.running.build_link import link_program
 
 _LANGUAGES: dict[str, Language] = {".cu": "cu", ".c": "c"}
-_DEVICE_CODE = re.compile(rb"(?m)^[\w \t]*__global__\s|^[^/\n]*\w\s*<<<[^<]")
+_NAMED_LANGUAGES: dict[str | None, Language] = {"cu": "cu", "c++": "cpp", "c": "c"}
+_NOT_CODE = re.compile(rb'//[^\n]*|/\*.*?\*/|R"(\w*)\(.*?\)\1"|"(?:[^"\\\n]|\\.)*"', re.DOTALL)
+_DEVICE_CODE = re.compile(rb"\b__global__\b|(?<!operator)<<<")
 _SEPARATE = "-rdc=true"
+_UNASKED = (
+    "The device code refers to another file's, or launches kernels, so it was compiled with -rdc=true, which can "
+    "change its speed. If your own build does the same, add that to --nvcc-flags."
+)
 
 
 class Executable(NamedTuple):
@@ -43,7 +49,8 @@ class _Source(NamedTuple):
     def separate(self) -> _Source:
         if self.language != "cu" or _SEPARATE in self.recipe.flags:
             return self
-        return self._replace(recipe=replace(self.recipe, flags=(*self.recipe.flags, _SEPARATE)))
+        flags, warnings = (*self.recipe.flags, _SEPARATE), (*self.recipe.warnings, _UNASKED)
+        return self._replace(recipe=replace(self.recipe, flags=flags, warnings=warnings))
 
 
 def build_program(
@@ -61,8 +68,8 @@ def build_program(
         return Executable(program, "", (ignored,) if options != CompileOptions() or compile_commands else ())
 
     sources = [_source(path, arch, options, compile_commands) for path, kind in kinds.items() if kind == "source"]
-    objects = _compile_together(sources)
     built = [path for path, kind in kinds.items() if kind != "source"]
+    objects = _compile_together(sources, alone=len(kinds) == 1)
     recipes = [x.recipe for x in objects] or [recipe_for(arch, options)]
     compiled = {source.path: x.image for source, x in zip(sources, objects, strict=True)}
     path = link_program(compiled, built, recipes, options.flags)
@@ -74,25 +81,32 @@ def _source(path: Path, arch: str, options: CompileOptions, compile_commands: Pa
     content = read_source(path)
     if compile_commands:
         options = merged(options_for(compile_commands, path), options)
-    language = _LANGUAGES.get(path.suffix, "cpp")
-    if {("-x", "cu"), ("--x", "cu")} & set(flag_pairs(options.flags)) or _DEVICE_CODE.search(content):
-        language = "cu"
-    return _Source(path, content, recipe_for(arch, options), language)
+    return _Source(path, content, recipe_for(arch, options), _language(path, content, options))
 
 
-def _compile_together(sources: list[_Source]) -> list[Object]:
+def _language(path: Path, content: bytes, options: CompileOptions) -> Language:
+    named = [value for name, value in flag_pairs(options.flags) if name in ("-x", "--x") and value in _NAMED_LANGUAGES]
+    if named:
+        return _NAMED_LANGUAGES[named[-1]]
+    # A file that tests __CUDACC__ is meant for either compiler, so its suffix decides.
+    if b"__CUDACC__" not in content and _DEVICE_CODE.search(_NOT_CODE.sub(b"", content)):
+        return "cu"
+    return _LANGUAGES.get(path.suffix, "cpp")
+
+
+def _compile_together(sources: list[_Source], *, alone: bool) -> list[Object]:
     """What one file turns out to need, the others may have to share."""
     separate = [source.separate() for source in sources]
     try:
         objects = _compile_each(sources)
     except NeedsSeparateCompilation:
         objects = _compile_each(sources := separate)
-    if len(sources) > 1 and sources != separate and any(x.has_device_externs for x in objects):
+    if not alone and sources != separate and any(x.has_device_externs for x in objects):
         objects = _compile_each(sources := separate)
     # The files must agree on what a cudaDeviceProp is, because one may fill it for another to read.
     if any(PROPERTIES in x.recipe.removed for x in objects):
         for index, x in enumerate(objects):
-            if x.uses_runtime and PROPERTIES not in x.recipe.removed:
+            if x.uses_runtime and sources[index].language != "c" and PROPERTIES not in x.recipe.removed:
                 sources[index] = sources[index]._replace(
                     recipe=replace(x.recipe, removed=(*x.recipe.removed, PROPERTIES))
                 )

@@ -19,6 +19,7 @@ Kind = Literal["source", "object", "archive", "library", "executable"]
 _SOURCE_SUFFIXES = {".cu", ".c", ".C", ".cc", ".cpp", ".cxx", ".c++"}
 _HEADER_SUFFIXES = {".cuh", ".h", ".hpp", ".hh", ".inl"}
 _MACHINES = {"x86_64": "EM_X86_64", "aarch64": "EM_AARCH64"}
+_RUNTIME_TEXT = b"CUDA driver version is insufficient for CUDA runtime version"
 _EXPECTED = "Pass the program's sources (.cu, .c, .cpp), with any objects and libraries, or its executable."
 _RELINK = (
     "Link it with CUDA 13's `nvcc -cudart shared` (in CMake, -DCMAKE_CUDA_RUNTIME_LIBRARY=Shared), or pass its sources."
@@ -59,13 +60,14 @@ def read_source(path: Path) -> bytes:
 def check_executable(path: Path) -> None:
     with path.open("rb") as stream:
         elf = ELFFile(stream)
-        has_kernels = elf.has_section(".nv_fatbin")
+        texts = elf.get_section_by_name(".rodata")
+        uses_runtime = elf.has_section(".nv_fatbin") or bool(texts and _RUNTIME_TEXT in texts.data())
         dynamic = [segment for segment in elf.iter_segments() if isinstance(segment, DynamicSegment)]
         needed = [tag.needed for segment in dynamic for tag in segment.iter_tags("DT_NEEDED")]  # type: ignore[attr-defined]
     runtime = next((name for name in needed if name.startswith("libcudart.so")), None)
     if runtime and not re.match(r"libcudart\.so(\.13|$)", runtime):
         raise InputError(f"{path} is linked to {runtime}, and only CUDA 13's runtime can be stood in for. {_RELINK}")
-    if has_kernels and not runtime:
+    if uses_runtime and not runtime:
         raise InputError(f"{path} has the CUDA runtime linked in statically, so its calls cannot be seen. {_RELINK}")
     if not os.access(path, os.X_OK):
         raise InputError(f"{path} may not be executed. Allow it with chmod +x.")

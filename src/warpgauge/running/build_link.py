@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from warpgauge.errors import InputError
 from warpgauge.kernel import cache
 from warpgauge.kernel.diagnosis import shortened
 from warpgauge.kernel.nvcc import target_flag
-from warpgauge.kernel.options import Recipe, flag_pairs
+from warpgauge.kernel.options import Recipe, flag_pairs, split_list
 from warpgauge.kernel.toolchain import find_tool, host_compiler, identity, run
+from warpgauge.running.build_inputs import kind_of
 from warpgauge.running.standin import cuda_imports, library_for
 
 _NVIDIA_LIBRARY = re.compile(
     r"(cuda|cudart|cudadevrt|culibos|cublas|cudnn|cufft|curand|cusparse|cusolver|cufile|cupti|nccl|npp|nvrtc|nvjpeg"
     r"|nvJitLink|nvToolsExt|nvidia-ml)(Lt|w|Mg|i[a-z]*|[cs])?(_\w+)?"
 )
+_BRINGS_LIBRARY = re.compile(r"(?<![\w-])(?:-fopenmp|-fsanitize=\w+|-pg|--coverage)(?![\w-])")
 _RELOCATABLE, _DEVICE_LINKED = b"__nv_relfatbin", b"__cudaPrelinkedFatbins"
 _CURES = {
     r"undefined reference to .main'": (
@@ -41,22 +44,23 @@ def link_program(
 ) -> Path:
     """`compiled` has each source's object. `built` are the user's own objects and libraries."""
     name = next(iter((*compiled, *built))).stem
+    built = [*built, *_own_libraries(flags)]
     built = [path.absolute() for path in built if not _NVIDIA_LIBRARY.fullmatch(_library_name(path))]
     compiler, words = _compiler(flags), _link_flags(flags, recipes, built)
     arch = max(recipe.arch for recipe in recipes)
 
     def link() -> tuple[bytes, Iterable[str]]:
         with tempfile.TemporaryDirectory(prefix="warpgauge-") as folder:
-            return _link(compiled, built, arch, [str(compiler)], words, Path(folder))
+            return _link(compiled, built, arch, compiler, words, Path(folder))
 
     digests = [cache.digest(image) for image in compiled.values()]
-    tools = identity(compiler), identity(__file__), str(library_for(()))
+    tools = identity(compiler), identity(__file__)
     image = cache.tracked(cache.key_of("program", digests, built, arch, words, tools, os.getcwd()), link)
     return cache.file_of(name, image, executable=True)
 
 
 def _link(
-    compiled: Mapping[Path, bytes], built: list[Path], arch: str, compiler: list[str], words: list[str], folder: Path
+    compiled: Mapping[Path, bytes], built: list[Path], arch: str, compiler: Path, words: list[str], folder: Path
 ) -> tuple[bytes, Iterable[str]]:
     # nvcc sees only plain names, because it hands them to a shell.
     origins: dict[Path, Path] = {}
@@ -70,7 +74,7 @@ def _link(
     parts = list(origins)
 
     def step(*command: str | Path) -> str:
-        done = run(command, {**os.environ, "TMPDIR": str(folder), "LC_ALL": "C"})
+        done = run(command, {**os.environ, "TMPDIR": str(folder), "LANGUAGE": "C"})
         if done.returncode:
             raise _failure(done.stderr, origins)
         return done.stdout
@@ -78,16 +82,17 @@ def _link(
     images = [part.read_bytes() for part in parts]
     if any(_RELOCATABLE in x for x in images) and not any(_DEVICE_LINKED in x for x in images):
         libraries = find_tool("nvcc").parent.parent / "lib"
-        step(find_tool("nvcc"), "-dlink", target_flag(arch), f"-L{libraries}", *parts, "-o", folder / "device.o")
+        host = "-ccbin", compiler, "-allow-unsupported-compiler"  # it compiles only a stub here
+        step(find_tool("nvcc"), "-dlink", target_flag(arch), *host, f"-L{libraries}", *parts, "-o", folder / "device.o")
         parts.insert(0, folder / "device.o")
         parts += [
             x for x in (libraries / "libcudadevrt.a", libraries.with_name("lib64") / "libcudadevrt.a") if x.exists()
         ]
     # Only a link tells which members of an archive are used.
-    step(*compiler, "-r", "-nostdlib", "-Wl,--allow-multiple-definition", *parts, "-o", whole := folder / "whole.o")
+    step(compiler, "-r", "-nostdlib", "-Wl,--allow-multiple-definition", *parts, "-o", whole := folder / "whole.o")
     standin = library_for(sorted({name for path in (whole, *shared) for name in cuda_imports(path)}))
     program = folder / "program"
-    traced = step(*compiler, "-Wl,--trace", *parts, *shared, standin, *words, "-o", program)
+    traced = step(compiler, "-Wl,--trace", *parts, *shared, *words, standin, "-o", program)
     read = [line for line in traced.splitlines() if not line.startswith((str(folder), "/usr/lib", "/lib"))]
     return program.read_bytes(), [*read, *map(str, built)]
 
@@ -96,8 +101,25 @@ def _library_name(path: Path) -> str:
     return found[1] if (found := re.fullmatch(r"lib(.*?)\.(a|so[.\d]*)", path.name)) else ""
 
 
+def _values(flags: tuple[str, ...], *names: str) -> list[str]:
+    return [part for name, value in flag_pairs(flags) if name in names and value for part in split_list(value)]
+
+
+def _own_libraries(flags: tuple[str, ...]) -> Iterator[Path]:
+    """Those that -L and -l lead to. They may hold device code, and call NVIDIA's libraries."""
+    folders = _values(flags, "-L", "--library-path")
+    for name in _values(flags, "-l", "--library"):
+        found = [
+            x for folder in folders for end in ("so", "a") if os.path.isfile(x := Path(folder, f"lib{name}.{end}"))
+        ]
+        for path in found[:1]:
+            with contextlib.suppress(InputError):  # such as a linker script, which is left to the linker
+                if kind_of(path) in ("archive", "library"):
+                    yield path
+
+
 def _compiler(flags: tuple[str, ...]) -> Path:
-    named = [value for name, value in flag_pairs(flags) if name in ("-ccbin", "--compiler-bindir") and value]
+    named = _values(flags, "-ccbin", "--compiler-bindir")
     for name in named[-1:]:
         name = os.path.join(name, "g++") if os.path.isdir(name) else re.sub(r"gcc(?=[^/]*$)", "g++", name)
         if found := shutil.which(name):
@@ -106,22 +128,12 @@ def _compiler(flags: tuple[str, ...]) -> Path:
 
 
 def _link_flags(flags: tuple[str, ...], recipes: Sequence[Recipe], built: list[Path]) -> list[str]:
-    words = []
-    folders = [str(path.parent) for path in built if ".so" in path.suffixes]
-    for name, value in flag_pairs(flags):
-        values = [value] if value and os.path.isdir(value) else (value or "").split(",")
-        if name in ("-l", "--library"):
-            words += [f"-l{library}" for library in values if not _NVIDIA_LIBRARY.fullmatch(library)]
-        elif name in ("-L", "--library-path"):
-            folders += map(os.path.abspath, values)
-        elif name in ("-Xlinker", "--linker-options"):
-            words += [word for part in values for piece in part.split() for word in ("-Xlinker", piece)]
-    # Flags such as -fopenmp and -fsanitize bring a library with them.
-    for name, value in dict.fromkeys(pair for recipe in recipes for pair in flag_pairs(recipe.flags)):
-        if name in ("-Xcompiler", "--compiler-options"):
-            words += re.findall(
-                r"(?<![^,\s\"'])(?:-fopenmp|-pthread|-fsanitize=\w+|-no-pie|-pg|--coverage)\b", value or ""
-            )
+    folders = [*map(os.path.abspath, _values(flags, "-L", "--library-path"))]
+    folders += [str(path.parent) for path in built if ".so" in path.suffixes]
+    words = [f"-l{name}" for name in _values(flags, "-l", "--library") if not _NVIDIA_LIBRARY.fullmatch(name)]
+    for value in _values(flags, "-Xlinker", "--linker-options"):
+        words += [word for piece in value.split() for word in ("-Xlinker", piece)]
+    words += dict.fromkeys(found for x in recipes for flag in x.flags for found in _BRINGS_LIBRARY.findall(flag))
     # A DT_RUNPATH is searched after LD_LIBRARY_PATH, so a toolkit in one of these folders cannot hide the stand-in.
     search = [word for folder in folders for word in (f"-L{folder}", "-Xlinker", f"-rpath={folder}")]
     return [*search, "-Wl,--enable-new-dtags", *words, "-pthread", "-ldl", "-lrt"]
