@@ -11,15 +11,18 @@ from dataclasses import dataclass, replace
 from warpgauge.errors import InputError
 from warpgauge.gpu.description import Gpu
 from warpgauge.gpu.fields import values_of
-from warpgauge.launch.expression import Expression, Scope
+from warpgauge.launch.expression import Expression
 from warpgauge.launch.file import expand
-from warpgauge.launch.prepare import gpu_of, prepare
+from warpgauge.launch.prepare import bind_unsized, budget_of, gpu_of, prepare
 from warpgauge.launch.records import Launch
 from warpgauge.launch.shape import Shape
 from warpgauge.launch.spec import LaunchSpec, make_spec
 from warpgauge.model.prediction import Prediction
 
-MAX_BUDGET = 10**18  # the emulator counts in 64 bits
+_OUTGROWN = (
+    "Blocks that --auto had not run reach beyond the sizes that it lists, so those are too small. "
+    "This prediction is for buffers without bounds."
+)
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,28 @@ class Job:
     spec: LaunchSpec | None = None  # with it, the advice can compile the kernel again
 
     def run(self, advice: bool = True) -> Prediction:
+        try:
+            prediction = self._predicted(advice)
+        except InputError:
+            if not (self.spec and self.launch.assumptions):
+                raise
+            prediction = self._unsized(self.spec, advice)
+        what_if = {key: x for key, x in values_of(self.gpu).items() if self.gpu.origins.get(key) == "overridden"}
+        return replace(prediction, what_if=what_if, assumptions=self.launch.assumptions)
+
+    def _predicted(self, advice: bool) -> Prediction:
         from warpgauge.predictor import predict_launch
 
         recompile = self._recompiled if self.spec and self.launch.kernel.compile_command else None
-        prediction = predict_launch(
+        return predict_launch(
             self.launch, self.gpu, cache=self.cache, budget=self.budget, advice=advice, recompile=recompile
         )
-        what_if = {key: x for key, x in values_of(self.gpu).items() if self.gpu.origins.get(key) == "overridden"}
-        return replace(prediction, what_if=what_if)
+
+    def _unsized(self, spec: LaunchSpec, advice: bool) -> Prediction:
+        """No sample proves the sizes that `auto` found. Any other cause of a failure is met again here."""
+        launch = replace(bind_unsized(spec, self.launch.kernel), warnings=(*self.launch.warnings, _OUTGROWN))
+        unbounded = replace(self.gpu, card={key: x for key, x in self.gpu.card.items() if key != "memory_bytes"})
+        return Job(launch, unbounded, self.cache, self.budget)._predicted(advice)
 
     def _recompiled(self, flags: tuple[str, ...]) -> Launch:
         assert self.spec
@@ -49,6 +66,8 @@ class Job:
 
 def plan(spec: LaunchSpec) -> Job:
     gpu, budget = gpu_of(spec), budget_of(spec)
+    if spec.auto:  # which imports Numba itself
+        return Job(prepare(spec, gpu), gpu, spec.cache or "cold", budget, spec)
     # Importing Numba takes about as long as nvcc and nvdisasm do, and they are other processes.
     with ThreadPoolExecutor(max_workers=1) as pool:
         launch = pool.submit(prepare, spec, gpu)
@@ -75,26 +94,21 @@ def predict(
     cache: str | None = None,
     budget: Expression | None = None,
     advice: bool = True,
+    auto: bool | None = None,
+    compile_commands: str | os.PathLike[str] | None = None,
 ) -> Prediction:
-    """Predicts one launch of a kernel in a .cu, .cuh, .ptx or .cubin file, or the launch in a .toml file.
+    """Predicts one launch of a kernel in a .cu, .cuh, .ptx or .cubin file, or the launch in a .toml file or a capture.
 
     The keywords are the options of `warpgauge predict` (`values` is `--set`), and override a launch file. An argument
     is a number, a NumPy array or scalar, a string as on the command line ("f32:n"), or a list or a dict for a struct.
     Arrays are only read. The GPU is a name, a description file or a `Gpu`. It is "h100" and the cache "cold" unless
-    given. `advice=False` leaves out the findings, and the time that they take. A mistake raises `InputError`.
+    given. `advice=False` leaves out the findings, and the time that they take. `auto=True` fills in the buffers that
+    `args` leaves out. A mistake raises `InputError`.
     """
     given = {
         "file": file, "kernel": kernel, "grid": grid, "block": block, "threads": threads, "shared": shared,
         "args": args, "values": values, "symbols": symbols, "defines": defines, "includes": includes,
         "nvcc_flags": nvcc_flags, "gpu": gpu, "what_if": what_if, "cache": cache, "budget": budget,
+        "auto": auto, "compile_commands": compile_commands,
     }  # fmt: skip
     return plan(expand(make_spec(given))).run(advice)
-
-
-def budget_of(spec: LaunchSpec) -> int | None:
-    if spec.budget is None:
-        return None
-    budget = Scope(spec.values).integer(spec.budget, "budget", minimum=1)
-    if budget > MAX_BUDGET:
-        raise InputError(f"budget may be at most {MAX_BUDGET:.0e} warp instructions. Give a smaller one.")
-    return budget

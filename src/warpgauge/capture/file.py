@@ -136,15 +136,28 @@ class _Finder:
         return Bytes(data, rows.tolist())
 
     def in_buffer(self, index: int, data: np.ndarray, variable: str | None) -> np.ndarray:
-        plain = index in self._plain or pointers.holds_numbers(self._launch.buffers[index].element)
+        buffer = self._launch.buffers[index]
+        if buffer.pointers is not None:
+            targets = pointers.targets(buffer)
+            return pointers.table(buffer.pointers, np.searchsorted(list(self._numbers), targets))
+        plain = index in self._plain or pointers.holds_numbers(buffer.element)
         return self._in_bytes(data, variable, plain)
 
     def _in_bytes(self, data: np.ndarray, variable: str | None, plain: bool) -> np.ndarray:
         rows = pointers.table([], []) if plain else pointers.in_memory(data, self._map)
-        if variable is None or not (given := self._given(variable)):
+        if variable is None or not (given := self._initial(variable, data) | self._given(variable)):
             return rows
         found = {offset: x for offset, x in rows.tolist() if all(abs(offset - at) >= POINTER_BYTES for at in given)}
         return pointers.table(*zip(*sorted((found | given).items()), strict=True))
+
+    def _initial(self, variable: str, data: np.ndarray) -> dict[int, int]:
+        """The pointers that the loader put into a variable, where they are pointers still."""
+        kernel = self._launch.kernel
+        symbol = next(x for x in kernel.symbols if x.name == variable)
+        holder, words = variable if symbol.bank is None else symbol.bank, pointers.words_at(data)
+        offsets = [x.offset - symbol.offset for x in kernel.relocations if x.holder == holder]
+        found = {offset: self._map.nearest(int(words[offset]), 0) for offset in offsets if 0 <= offset < words.size}
+        return {offset: number for offset, number in found.items() if number != pointers.NONE}
 
     def _given(self, variable: str | None) -> dict[int, int]:
         sites = [site for site in self._launch.sites if site.variable == variable]

@@ -10,7 +10,7 @@ import numpy as np
 from warpgauge.capture.manifest import POINTER
 from warpgauge.kernel.records import Parameter
 from warpgauge.launch.memory import POINTER_BYTES
-from warpgauge.launch.records import ELEMENT_BYTES
+from warpgauge.launch.records import ELEMENT_BYTES, REGION_BITS, Buffer
 
 NONE = -1
 
@@ -47,6 +47,18 @@ class AddressMap:
             for a, b in zip(self._starts.tolist(), self._ends.tolist(), strict=True)
         ]
         return int(self._order[gaps.index(min(gaps))]) if gaps and min(gaps) <= reach_bytes + 1 else NONE
+
+
+def words_at(data: np.ndarray) -> np.ndarray:
+    """A view of the 8 bytes that start at each byte, since a packed struct's pointers are not aligned."""
+    return np.ndarray(max(data.size - POINTER_BYTES + 1, 0), "<u8", data.data, strides=(1,))
+
+
+def targets(buffer: Buffer) -> np.ndarray:
+    """The index of the buffer that each pointer in this one leads to."""
+    if buffer.data is None or buffer.pointers is None:
+        return np.empty(0, np.int64)
+    return (words_at(buffer.data)[buffer.pointers] >> REGION_BITS).astype(np.int64) - 1
 
 
 def holds_numbers(element: str) -> bool:

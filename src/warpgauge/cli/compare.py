@@ -23,7 +23,7 @@ Examples:
   warpgauge predict gemm.toml --json > base.json
   warpgauge compare base.json gemm.toml --fail-above 10"""
 
-_A = "A .cu, .cuh, .ptx, .cubin or launch .toml file, or a .json file from `predict --json`."
+_A = "A .cu, .cuh, .ptx, .cubin or launch .toml file, a capture, or a .json file from `predict --json`."
 _GATE = "Exit with status 1 if B takes over this much longer than A."
 
 

@@ -7,6 +7,7 @@ import shlex
 
 from warpgauge.kernel.records import Parameter
 from warpgauge.launch.memory import POINTER_BYTES
+from warpgauge.launch.omitted import is_buffers
 from warpgauge.launch.signature import IncompleteLaunch, keys
 
 ELEMENTS = 1 << 20
@@ -25,9 +26,14 @@ def completed_command(words: list[str], error: IncompleteLaunch) -> str:
     if "block" in error.options:
         added += ["--block", str(min(BLOCK, kernel.max_threads or BLOCK))]
     for index in error.parameters:
-        added += ["--arg", f"{keys(kernel, index)[0]}={_guess(kernel.parameters[index], size)}"]
+        added += ["--arg", f"{keys(kernel, index)[0]}={_guess(kernel.parameters[index], size, error.auto)}"]
     end = words.index("--") if "--" in words else len(words)
     return shlex.join(["warpgauge", *words[:end], *added, *words[end:]])
+
+
+def auto_hint(error: IncompleteLaunch) -> str:
+    would_help = not error.auto and any(is_buffers(error.kernel.parameters[index]) for index in error.parameters)
+    return "With --auto, the buffers can be left out: they are sized by what the kernel touches.\n" * would_help
 
 
 def _integers(parameter: Parameter) -> int:
@@ -46,11 +52,12 @@ def _components(pointer: Parameter) -> int:
     return int(vector[1]) if vector else 1
 
 
-def _guess(parameter: Parameter, size: int) -> str:
+def _guess(parameter: Parameter, size: int, auto: bool) -> str:
     if parameter.members:
         members = parameter.members[:_ARRAY_ELEMENTS_SHOWN] if parameter.kind == "array" else parameter.members
         named = all(member.name.isidentifier() for member in members)
-        return "{" + ",".join(f"{member.name}=" * named + _guess(member, size) for member in members) + "}"
+        members = tuple(member for member in members if not (auto and named and is_buffers(member)))
+        return "{" + ",".join(f"{member.name}=" * named + _guess(member, size, auto) for member in members) + "}"
     if parameter.kind == "pointer" or (parameter.kind, parameter.size) == ("unknown", POINTER_BYTES):
         return f"{parameter.element or 'f32'}:{ELEMENTS * _components(parameter)}"
     if parameter.kind == "float":

@@ -77,12 +77,13 @@ def _drop_output() -> None:
 
 
 def _completion(error: InputError, words: list[str]) -> str:
-    from warpgauge.cli.completion import completed_command
+    from warpgauge.cli.completion import auto_hint, completed_command
     from warpgauge.launch.signature import IncompleteLaunch
 
     if not isinstance(error, IncompleteLaunch):
         return ""
-    return f"\nCopy this command, and change the values that it guesses:\n  {completed_command(words, error)}"
+    command = completed_command(words, error)
+    return f"\n{auto_hint(error)}Copy this command, and change the values that it guesses:\n  {command}"
 
 
 def _fail(message: str, status: int) -> int:

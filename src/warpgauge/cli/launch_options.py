@@ -16,7 +16,9 @@ def _many(names: str, metavar: str, text: str) -> Any:
     return Annotated[list[str] | None, typer.Option(*names.split(), metavar=metavar, help=text)]
 
 
-_FILE = Annotated[str, typer.Argument(metavar="FILE", help="A .cu, .cuh, .ptx or .cubin file, or a launch .toml.")]
+_FILE = Annotated[
+    str, typer.Argument(metavar="FILE", help="A .cu, .cuh, .ptx or .cubin file, a launch .toml or a capture.")
+]
 
 # By the field of LaunchSpec. None has a default here, because an option that is left out keeps a launch file's value.
 _OPTIONS = {
@@ -26,11 +28,13 @@ _OPTIONS = {
     "block": _one("--block", "X[,Y[,Z]]", "Threads in a block."),
     "shared": _one("--shared", "BYTES", "Dynamic shared memory for each block."),
     "args": _many("--arg", "[NAME=]VALUE", "One for each parameter, in order or by name. The forms are below."),
+    "auto": Annotated[bool | None, typer.Option("--auto", help="Fill in the buffers that --arg leaves out.")],
     "values": _many("--set", "NAME=EXPR", "A named value, for any size or number, and as {NAME} in -D and --kernel."),
     "symbols": _many("--symbol", "NAME=VALUE", "The value of a __constant__ or __device__ variable."),
     "defines": _many("-D --define", "NAME[=VALUE]", "A macro for nvcc."),
     "includes": _many("-I --include", "FOLDER", "A folder of headers for nvcc."),
     "nvcc_flags": _many("--nvcc-flags", "FLAGS", "Your own flags for nvcc, such as '-O3 --use_fast_math'."),
+    "compile_commands": _one("--compile-commands", "FILE", "Take the source's flags from compile_commands.json."),
     "gpu": _one("--gpu", "NAME|FILE", "One that `warpgauge gpus` lists, or a description file. [default: h100]"),
     "what_if": _many("--what-if", "FIELD=EXPR", "Another value for a field of the GPU: sms=66, l2.size_mb=100."),
     "cache": _one("--cache", "cold|warm", "cold: L2 starts empty. warm: a second launch. [default: cold]"),
@@ -64,6 +68,20 @@ def takes_launch(command: Callable[..., None]) -> Callable[..., None]:
 
     file = inspect.Parameter("file", inspect.Parameter.KEYWORD_ONLY, annotation=_FILE)
     return _signed(wrapper, [file, *(_parameter(key, _OPTIONS[key]) for key in keys), *own])
+
+
+def takes_options(*keys: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The command's first parameter gets those of these launch options that were given, as a dict."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def wrapper(**options: Any) -> None:
+            command(_taken(options, keys), **options)
+
+        _, *own = inspect.signature(command).parameters.values()
+        return _signed(wrapper, [*(_parameter(key, _OPTIONS[key]) for key in keys), *own])
+
+    return decorate
 
 
 def takes_two_launches(command: Callable[..., None]) -> Callable[..., None]:

@@ -12,6 +12,7 @@ from warpgauge.errors import InputError
 from warpgauge.gpu.description import is_path
 from warpgauge.kernel.records import Kernel
 from warpgauge.launch.messages import quoted, suggestion
+from warpgauge.launch.omitted import match_given
 from warpgauge.launch.signature import keys, match_arguments
 from warpgauge.launch.spec import KEYS, LaunchSpec, make_spec, moved_flags
 from warpgauge.launch.syntax import relative, spell
@@ -94,7 +95,9 @@ def _check_keys(table: dict[str, Any]) -> None:
             raise InputError(f"The key {key} is missing. Put {line} at the top, above every [table].")
     # In TOML a line added at the end of the file joins the last table, where it would be taken for a named value.
     values = table.get("values")
-    for key in ("gpu", "cache", "kernel", "nvcc_flags"):
+    if isinstance(values, dict) and isinstance(values.get("auto"), bool) and str(table).count("auto") == 1:
+        raise InputError("auto is in [values], where it has no effect. Move it above every [table].")
+    for key in ("gpu", "cache", "kernel", "nvcc_flags", "compile_commands"):
         if isinstance(values, dict) and isinstance(values.get(key), str) and f"{{{key}}}" not in str(table):
             raise InputError(f"{key} is in [values], where it has no effect. Move it above every [table].")
 
@@ -106,8 +109,8 @@ def _table(spec: LaunchSpec, kernel: Kernel, folder: Path) -> dict[str, Any]:
     def gpu_text(path: Path) -> str:
         return text if is_path(text := path_text(path)) else f"./{text}"
 
-    matched = match_arguments(kernel, spec.args)
-    if all(parameter.name for parameter in kernel.parameters):
+    matched = (match_given if spec.auto else match_arguments)(kernel, spec.args)
+    if spec.auto or all(parameter.name for parameter in kernel.parameters):
         arguments = Group(named={keys(kernel, index)[0]: value for index, value in matched.items()})
     else:
         arguments = Group(tuple(matched.values()))
@@ -117,6 +120,7 @@ def _table(spec: LaunchSpec, kernel: Kernel, folder: Path) -> dict[str, Any]:
     table |= {
         "file": path_text(spec.file),
         "gpu": gpu_text(spec.gpu) if isinstance(spec.gpu, Path) else spec.gpu,
+        "compile_commands": spec.compile_commands and path_text(spec.compile_commands),
         "includes": [path_text(path) for path in spec.includes],
         "nvcc_flags": moved_flags(spec.nvcc_flags or (), Path(), path_text),
         "args": spell(arguments, folder),

@@ -2,17 +2,30 @@
 
 from __future__ import annotations
 
+import functools
+from pathlib import Path
+
+from warpgauge.capture.file import is_capture
+from warpgauge.capture.reading import read_capture
+from warpgauge.errors import InputError
 from warpgauge.gpu.description import Gpu, load_gpu, override
 from warpgauge.gpu.fields import FIELDS, check_name
 from warpgauge.gpu.occupancy import check_launch
+from warpgauge.kernel.commands import options_for
+from warpgauge.kernel.files import read_input
 from warpgauge.kernel.load import CompileOptions, list_kernels, load_kernel
 from warpgauge.kernel.records import Kernel
+from warpgauge.kernel.toolchain import identity
+from warpgauge.launch.auto import Binder, with_sized_buffers, with_vast_buffers
 from warpgauge.launch.bind import bind
+from warpgauge.launch.captured import captured_kernel, captured_launch
 from warpgauge.launch.expression import Expression, Scope
 from warpgauge.launch.records import Launch
+from warpgauge.launch.signature import signature
 from warpgauge.launch.spec import LaunchSpec
 
 DEFAULT_GPU = "h100"
+MAX_BUDGET = 10**18  # the emulator counts in 64 bits
 
 
 def gpu_of(spec: LaunchSpec) -> Gpu:
@@ -29,19 +42,35 @@ def what_if_values(spec: LaunchSpec, scope: Scope) -> dict[str, Expression]:
     return values
 
 
+def budget_of(spec: LaunchSpec) -> int | None:
+    if spec.budget is None:
+        return None
+    budget = Scope(spec.values).integer(spec.budget, "budget", minimum=1)
+    if budget > MAX_BUDGET:
+        raise InputError(f"budget may be at most {MAX_BUDGET:.0e} warp instructions. Give a smaller one.")
+    return budget
+
+
 def signatures(spec: LaunchSpec) -> list[str]:
+    if is_capture(spec.file):
+        return [signature(captured_kernel(spec.file, None, None))]
     return list_kernels(spec.file, arch=gpu_of(spec).arch, options=_compile_options(spec, Scope(spec.values)))
 
 
+def check_file(path: Path) -> None:
+    """Refuses what cannot be read as the file of a launch."""
+    (read_capture if is_capture(path) else read_input)(path)
+
+
 def prepare(spec: LaunchSpec, gpu: Gpu) -> Launch:
-    launch = compile_and_bind(spec, gpu.arch)
+    launch = compile_and_bind(spec, gpu.arch, gpu)
     check_launch(gpu.limits, launch)
     return launch
 
 
-def compile_and_bind(spec: LaunchSpec, arch: str) -> Launch:
+def compile_and_bind(spec: LaunchSpec, arch: str, gpu: Gpu | None = None) -> Launch:
     name, options = variant_of(spec, Scope(spec.values))
-    return bind_spec(spec, load_kernel(spec.file, name, arch=arch, options=options))
+    return bind_spec(spec, kernel_of(spec.file, name, arch, options), gpu)
 
 
 def variant_of(spec: LaunchSpec, scope: Scope) -> tuple[str | None, CompileOptions]:
@@ -49,12 +78,32 @@ def variant_of(spec: LaunchSpec, scope: Scope) -> tuple[str | None, CompileOptio
     return scope.substitute(spec.kernel, "kernel") if spec.kernel else None, _compile_options(spec, scope)
 
 
-def bind_spec(spec: LaunchSpec, kernel: Kernel) -> Launch:
-    return bind(
+def kernel_of(path: Path, name: str | None, arch: str, options: CompileOptions) -> Kernel:
+    if is_capture(path):
+        return captured_kernel(path, name, arch)
+    return load_kernel(path, name, arch=arch, options=options)
+
+
+def bind_spec(spec: LaunchSpec, kernel: Kernel, gpu: Gpu | None = None) -> Launch:
+    """`gpu` is the one on which `auto` finds the buffers' sizes, if not the spec's own."""
+    if is_capture(spec.file):
+        return captured_launch(spec, kernel)
+    if spec.auto:
+        return with_sized_buffers(kernel, spec.args, _binder(spec, kernel), gpu or gpu_of(spec), budget_of(spec))
+    return _binder(spec, kernel)(spec.args)
+
+
+def bind_unsized(spec: LaunchSpec, kernel: Kernel) -> Launch:
+    """With the buffers that were left out as large as they can be."""
+    return with_vast_buffers(kernel, spec.args, _binder(spec, kernel))[0]
+
+
+def _binder(spec: LaunchSpec, kernel: Kernel) -> Binder:
+    return functools.partial(
+        bind,
         kernel,
         spec.grid,
         spec.block,
-        spec.args,
         shared=spec.shared or 0,
         threads=spec.threads,
         values=spec.values,
@@ -65,4 +114,20 @@ def bind_spec(spec: LaunchSpec, kernel: Kernel) -> Launch:
 def _compile_options(spec: LaunchSpec, scope: Scope) -> CompileOptions:
     defines = tuple(scope.substitute(define, f"-D{define.partition('=')[0]}") for define in spec.defines)
     flags = tuple(scope.substitute(flag, "nvcc flags") for flag in spec.nvcc_flags or ())
+    if spec.compile_commands:
+        built = _options_of_build(spec.compile_commands, spec.file)
+        own = flags[1:] if flags and Path(flags[0]).name == "nvcc" else flags
+        # The user's own win: nvcc takes the last value of a macro or a flag, and the first folder that has a header.
+        flags = (*built.flags, *(f"-D{x}" for x in built.defines), *own, *(f"-I{x}" for x in built.includes))
     return CompileOptions(defines=defines, includes=spec.includes, flags=flags)
+
+
+def _options_of_build(database: Path, source: Path) -> CompileOptions:
+    """A sweep asks for each of its combinations."""
+    paths = database, database / "compile_commands.json", source
+    return _remembered_options(database, source, (Path.cwd(), *(x.exists() and identity(x) for x in paths)))
+
+
+@functools.lru_cache(maxsize=4)
+def _remembered_options(database: Path, source: Path, _identity: object) -> CompileOptions:
+    return options_for(database, source)

@@ -22,6 +22,11 @@ REGION_BITS = 40
 MAX_BUFFER_BYTES = 1 << (REGION_BITS - 1)
 MAX_BUFFERS = 1000
 
+_BASES = {
+    "estimated": "; its size is an estimate from a sample of its addresses",
+    "untouched": "; no block that was run touches it",
+}
+
 
 def buffer_address(index: int) -> int:
     """The device address of `Launch.buffers[index]`."""
@@ -47,6 +52,7 @@ class Buffer:
     pattern: Pattern = Pattern.UNSPECIFIED
     first: int | float = 0
     second: int | float = 0
+    pointers: np.ndarray | None = None  # the offsets in `data` of addresses in buffers, where they are known
 
     @property
     def size_bytes(self) -> int:
@@ -70,6 +76,24 @@ class Site(NamedTuple):
     buffer: int | None = None  # the index of the one that they point into, if they are a pointer
 
 
+@dataclass(frozen=True)
+class Assumption:
+    """A buffer that `--auto` filled in."""
+
+    name: str
+    element: str
+    count: int
+    offset: int  # of the pointer in it, in elements
+    contents: str
+    basis: str  # of the count: "touched", "estimated" or "untouched"
+
+    def __str__(self) -> str:
+        return (
+            f"{self.name} was taken to be {self.element}:{self.count}{f'@{self.offset}' * bool(self.offset)}, "
+            f"{self.contents}{_BASES.get(self.basis, '')}."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Launch:
     kernel: Kernel
@@ -85,6 +109,7 @@ class Launch:
     variables: Mapping[str, int] = field(default_factory=dict)  # the buffer of each `__device__` variable
     # A real program's accesses just outside a buffer, which a GPU lets pass, earn a warning in place of an error.
     forgiving: bool = False
+    assumptions: tuple[Assumption, ...] = ()  # each is among the warnings too
 
     @property
     def blocks(self) -> int:

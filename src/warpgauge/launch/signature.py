@@ -13,15 +13,17 @@ from warpgauge.launch.values import Group, Value
 class IncompleteLaunch(InputError):
     """Arguments or the shape were left out. It tells which, so that a command can be made to supply them."""
 
-    def __init__(self, kernel: Kernel, parameters: Sequence[int], options: Sequence[str]) -> None:
+    def __init__(self, kernel: Kernel, parameters: Sequence[int], options: Sequence[str], auto: bool = False) -> None:
         missing = [*options, *(label(kernel, index) for index in parameters)]
-        super().__init__(f"The launch has no value for {listed(missing)}. The kernel is\n  {signature(kernel)}")
+        why = _why_not_filled([kernel.parameters[index] for index in parameters]) if auto else ""
+        super().__init__(f"The launch has no value for {listed(missing)}.{why} The kernel is\n  {signature(kernel)}")
+        self.auto = auto  # the buffers were filled in
         self.kernel = kernel
         self.parameters = tuple(parameters)
         self.options = tuple(options)  # of "grid" and "block"
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
-        return type(self), (self.kernel, self.parameters, self.options)
+        return type(self), (self.kernel, self.parameters, self.options, self.auto)
 
 
 def signature(kernel: Kernel) -> str:
@@ -62,6 +64,12 @@ def match_arguments(kernel: Kernel, arguments: Group) -> dict[int, Value]:
             f"Give one for each parameter of\n  {signature(kernel)}"
         )
     return dict(sorted((dict(zip(free, arguments.positional, strict=False)) | named).items()))
+
+
+def _why_not_filled(missing: Sequence[Parameter]) -> str:
+    if any(x.kind in ("unknown", "struct") and x.size >= 8 and not x.members for x in missing):
+        return " --auto cannot tell pointers from numbers there, since the file has no types for them. Its source has."
+    return " --auto fills in buffers, and cannot guess numbers." if missing else ""
 
 
 def _own_name(kernel: Kernel, index: int) -> str:

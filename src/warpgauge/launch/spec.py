@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from warpgauge.capture.file import is_capture
 from warpgauge.errors import InputError
 from warpgauge.gpu.description import Gpu, is_path
 from warpgauge.launch.expression import Expression, plain
@@ -24,6 +25,10 @@ _T = TypeVar("_T")
 _DEFINE = re.compile(r"[A-Za-z_]\w*(\([\w\s,.]*\))?(=[^\0\r\n]*)?")
 _FOLDER_FLAGS = ("-I", "--include-path", "-isystem", "--system-include")
 _HEADER_FLAGS = ("-include", "--pre-include")
+_SETTLED_IN_A_CAPTURE = {
+    "args": "--arg", "symbols": "--symbol", "auto": "--auto", "defines": "-D", "includes": "-I",
+    "nvcc_flags": "--nvcc-flags", "compile_commands": "--compile-commands",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,20 @@ class LaunchSpec:
     args: Group = field(default_factory=Group)
     symbols: Mapping[str, Value] = field(default_factory=dict)
     what_if: Mapping[str, Expression] = field(default_factory=dict)  # by the dotted name of a field of the GPU
+    auto: bool | None = None  # buffers that `args` leaves out are filled in
+    compile_commands: Path | None = None  # a build's database, with the flags for `file`
 
     def __post_init__(self) -> None:
         if self.grid is not None and self.threads is not None:
             raise InputError("Both grid and threads are given. Keep one: threads derives the grid from the block.")
         if self.cache not in (None, *CACHE_STATES):
             raise InputError(f"cache must be {' or '.join(CACHE_STATES)}, not {quoted(self.cache)}.")
+        given = [name for key, name in _SETTLED_IN_A_CAPTURE.items() if (x := getattr(self, key)) and x != Group()]
+        if given and is_capture(self.file):
+            raise InputError(
+                f"{self.file} is a capture, whose code and arguments are settled, so {' and '.join(given)} cannot "
+                "apply. Leave that out, or change the program and capture it again."
+            )
 
     def overridden_by(self, other: LaunchSpec) -> LaunchSpec:
         """This launch of this file, with whatever else `other` gives. What has a name is replaced by name."""
@@ -76,7 +89,8 @@ KEYS = tuple(item.name for item in fields(LaunchSpec))
 def make_spec(given: Mapping[str, Any], folder: Path = Path()) -> LaunchSpec:
     """Checks fields as the command line, Python or a launch file gives them. Relative paths start at `folder`."""
     parsers: dict[str, Callable[[Any, str], Any]] = {
-        "file": lambda value, key: _path(value, key, folder),
+        **dict.fromkeys(("file", "compile_commands"), lambda value, key: _path(value, key, folder)),
+        "auto": _switch,
         "defines": _defines,
         "includes": lambda value, key: tuple(_path(item, key, folder) for item in _items(value)),
         "nvcc_flags": lambda value, key: moved_flags(_flags(value, key), folder, str),
@@ -122,6 +136,12 @@ def _text(value: object, key: str) -> str:
     if "\0" in value:
         raise InputError(f"{key} holds a null character. Remove it.")
     return value.strip()
+
+
+def _switch(value: object, key: str) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"{key} must be true or false, without quotes, not {quoted(value)}.")
+    return value
 
 
 def _path(value: object, key: str, folder: Path) -> Path:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
+from warpgauge.capture.pointers import targets, words_at
 from warpgauge.kernel.records import Symbol
-from warpgauge.launch.records import Launch, Site, buffer_address
+from warpgauge.launch.records import Buffer, Launch, Site, buffer_address
 
 
 def arguments(launch: Launch, addresses: Mapping[int, int]) -> list[bytes]:
@@ -14,6 +17,16 @@ def arguments(launch: Launch, addresses: Mapping[int, int]) -> list[bytes]:
     for offset, value in _moved(launch, None, memoryview(launch.parameters), addresses):
         data[offset : offset + len(value)] = value
     return [bytes(data[x.offset : x.offset + x.size]) for x in launch.kernel.parameters]
+
+
+def buffer_contents(buffer: Buffer, addresses: Mapping[int, int]) -> np.ndarray:
+    assert buffer.data is not None
+    indices, which = np.unique(targets(buffer), return_inverse=True)
+    if not indices.size:
+        return buffer.data
+    moves = np.array([(addresses[index] - buffer_address(index)) % 2**64 for index in indices.tolist()], np.uint64)
+    words_at(data := buffer.data.copy())[buffer.pointers] += moves[which]
+    return data
 
 
 def variable_contents(launch: Launch, symbol: Symbol, loaded: bytes, addresses: Mapping[int, int]) -> bytearray:

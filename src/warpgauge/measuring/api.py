@@ -7,13 +7,14 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from warpgauge.api import budget_of
+from warpgauge.capture.file import is_capture
+from warpgauge.capture.reading import read_capture
 from warpgauge.errors import InputError, WarpgaugeError
 from warpgauge.gpu.description import Gpu, matching_gpu
 from warpgauge.gpu.occupancy import check_launch, limits_of
 from warpgauge.launch.file import expand
 from warpgauge.launch.messages import quoted, suggestion
-from warpgauge.launch.prepare import compile_and_bind, gpu_of
+from warpgauge.launch.prepare import budget_of, compile_and_bind, gpu_of
 from warpgauge.launch.records import Launch
 from warpgauge.launch.spec import KEYS, LaunchSpec, make_spec
 from warpgauge.measuring.records import Measurement
@@ -56,6 +57,8 @@ def take(spec: LaunchSpec, device: int, timeout_s: float) -> tuple[Measurement, 
     # These mistakes should not wait for the measurement.
     gpu_of(spec)
     budget_of(spec)
+    if is_capture(spec.file):
+        read_capture(spec.file)
     with start_worker(int(device)) as worker:
         launch = compile_and_bind(spec, worker.facts.arch)
         check_launch(limits_of(worker.facts.arch), launch)

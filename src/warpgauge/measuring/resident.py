@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from warpgauge.capture.pointers import targets
 from warpgauge.errors import InputError
 from warpgauge.kernel.records import Kernel
 from warpgauge.launch.records import Launch
@@ -55,8 +56,9 @@ class Resident:
         self._cooperative = synchronizes_grid(launch.kernel)
         if self._cooperative:
             self._check_all_blocks_fit()
-        self._setters = {index: self._setter(index) for index in memories}
+        self._setters: dict[int, Callable[[], None]] = {}
         self._bind_variables(module)
+        self._setters |= {index: self._setter(index) for index in memories}
         self._arguments = addresses.arguments(launch, self._addresses())
         for setter in self._setters.values():
             setter()
@@ -84,7 +86,7 @@ class Resident:
         buffer, memory = self._launch.buffers[index], self.memories[index]
         if buffer.data is None:
             return functools.partial(patterns.fill, self._card, memory, buffer, index)
-        return functools.partial(memory.upload, buffer.data)
+        return functools.partial(memory.upload, addresses.buffer_contents(buffer, self._addresses()))
 
     def _bind_variables(self, module: Module) -> None:
         launch = self._launch
@@ -94,6 +96,8 @@ class Resident:
         self.memories |= {launch.variables[x.name]: memory for x, memory in found.items() if x.bank is None}
         needed = {site.variable for site in launch.sites if site.variable}
         pointed_to = {site.buffer for site in launch.sites}
+        for holder in set(range(len(launch.buffers))) - set(launch.variables.values()):
+            pointed_to.update(np.unique(targets(launch.buffers[holder])).tolist())
         needed |= {name for name, index in launch.variables.items() if index in pointed_to}
         if hidden := sorted(needed - {symbol.name for symbol in found}):
             raise InputError(f"The driver does not expose {hidden[0]}. Declare it at file scope, or leave it out.")

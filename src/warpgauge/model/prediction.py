@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from warpgauge.launch.records import Assumption
+
 
 @dataclass(frozen=True)
 class Occupancy:
@@ -107,3 +109,4 @@ class Prediction:
     power_w: float | None = None
     energy_mj: float | None = None
     what_if: Mapping[str, str | int | float] = field(default_factory=dict)  # the GPU's fields that were overridden
+    assumptions: tuple[Assumption, ...] = ()  # the buffers that `auto` filled in; each is among the warnings too

@@ -65,14 +65,16 @@ def _parts(prediction: Prediction, width: int, spelled_out: int) -> Iterator[Ren
         places = "lines" if any(spot.line for spot in prediction.hotspots) else "instructions"
         yield Text(f"\nCostliest {places}, by share of the warps' time", "bold")
         yield _hotspots(prediction.hotspots[: HOTSPOTS_BESIDE_ADVICE if prediction.findings else HOTSPOTS_SHOWN])
-    notes = list(_advice(prediction.findings, spelled_out))
-    notes += [("Warning", Text(printable(warning), "yellow")) for warning in prediction.warnings]
+    notes = list(advice_rows(prediction.findings, spelled_out))
+    assumed = [str(assumption) for assumption in prediction.assumptions]
+    notes += [("" if index else "Assumed", text) for index, text in enumerate(assumed)]
+    notes += [("Warning", Text(printable(text), "yellow")) for text in prediction.warnings if text not in assumed]
     if notes:
         yield Text()
         yield labelled(notes)
 
 
-def _advice(findings: tuple[Finding, ...], spelled_out: int) -> Iterator[_Row]:
+def advice_rows(findings: tuple[Finding, ...], spelled_out: int) -> Iterator[_Row]:
     """The best in full, and the rest by name."""
     gains = [f"{'up to ' * finding.upper_bound}{figure(finding.speedup)}x" for finding in findings]
     for gain, finding in zip(gains, findings[:spelled_out], strict=False):
