@@ -23,7 +23,7 @@ def fake(tmp_path, monkeypatch):
     (tmp_path / "k.cu").write_text("// saxpy")
     seen = SimpleNamespace(compiled=[], jobs=[], before_run=lambda job: None)
 
-    def load_kernel(path, name, *, arch, options):
+    def kernel_of(path, name, arch, options):
         seen.compiled.append((name, options.defines))
         if "BROKEN=1" in options.defines:
             raise InputError("k.cu does not compile:\n=cmd|' /c calc'!A1")
@@ -35,7 +35,7 @@ def fake(tmp_path, monkeypatch):
         time_us = (100 + abs(job.launch.threads_per_block - 128)) * 132 / job.gpu.sms
         return prediction_of(time_us=time_us, block=job.launch.block, gpu=job.gpu.name)
 
-    monkeypatch.setattr(tasks, "load_kernel", load_kernel)
+    monkeypatch.setattr(tasks, "kernel_of", kernel_of)
     monkeypatch.setattr(Job, "run", run)
     with ThreadPoolExecutor(1) as executor:
         launch = {"threads": "n", "block": "b", "values": {"n": 4096, "b": 128}, "args": ["n", 2, "f32:n", "f32:n"]}

@@ -94,7 +94,7 @@ def test_a_crash_costs_its_row_and_a_broken_installation_the_sweep(fake):
 
 
 def test_a_death_while_compiling_costs_nothing(fake, monkeypatch):
-    monkeypatch.setattr(tasks, "load_kernel", Mock(side_effect=[WorkerDied("Its worker was killed."), SAXPY]))
+    monkeypatch.setattr(tasks, "kernel_of", Mock(side_effect=[WorkerDied("Its worker was killed."), SAXPY]))
     assert [row.status for row in fake.sweep(vary={"b": "64,128"}).rows] == ["ok", "ok"]
 
 

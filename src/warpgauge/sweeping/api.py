@@ -16,16 +16,16 @@ import platformdirs
 from warpgauge.accuracy import PAIR_ERROR, within_error
 from warpgauge.errors import InputError
 from warpgauge.gpu.description import Gpu
-from warpgauge.kernel.files import read_input
 from warpgauge.launch.file import expand
 from warpgauge.launch.messages import quoted, suggestion
-from warpgauge.launch.prepare import gpu_of
+from warpgauge.launch.prepare import check_file, gpu_of
 from warpgauge.launch.spec import KEYS, LaunchSpec, make_spec
 from warpgauge.sweeping import fingerprint
 from warpgauge.sweeping.axes import Axes, parse_axes
 from warpgauge.sweeping.journal import Journal
 from warpgauge.sweeping.records import Outcome, Row, Sweep
 from warpgauge.sweeping.runner import Progress, Runner
+from warpgauge.sweeping.sameness import with_warnings
 from warpgauge.sweeping.space import Point, Space
 
 GpuChoice = str | os.PathLike[str] | Gpu
@@ -63,7 +63,7 @@ def space_of(spec: LaunchSpec, vary: Axes, kernels: object, gpus: object, where:
     def checked(key: str, given: Sequence[object]) -> list[Any]:
         return [getattr(make_spec({"file": spec.file, key: item}), key) for item in given] or [getattr(spec, key)]
 
-    read_input(spec.file)  # a wrong path is one mistake, not one for each row
+    check_file(spec.file)  # a wrong path is one mistake, not one for each row
     choices = [part for item in _listed(gpus) for part in _gpu_choices(item)]
     loaded = [gpu_of(replace(spec, gpu=choice, what_if={})) for choice in checked("gpu", choices)]
     # What a calibration measured beside the fields is of no use to a worker.
@@ -87,7 +87,7 @@ def run(
     journal = _own_journal(space) if resume is None else Journal(Path(os.path.expanduser(resume)))
     runner = Runner(space.spec, advice, journal, progress)
     runner.run(points, executor, jobs and int(jobs), cores=len(os.sched_getaffinity(0)))
-    rows = _ranked(points, runner.outcomes)
+    rows = _ranked(points, with_warnings(runner.outcomes, space.axes, runner.codes))
     if journal and resume is None and not any(row.status == "failed" for row in rows):
         journal.path.unlink(missing_ok=True)
     return Sweep(tuple(space.axes), PAIR_ERROR, space.size - len(points), runner.resumed, rows)

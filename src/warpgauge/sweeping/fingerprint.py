@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import warpgauge
+from warpgauge.capture.file import is_capture
 from warpgauge.gpu.fields import values_of
 from warpgauge.kernel.records import Kernel
 from warpgauge.kernel.toolchain import identity
@@ -33,6 +34,15 @@ def of_kernel(kernel: Kernel) -> str:
     return _hashed(kernel.digest, kernel.name, kernel.parameters, kernel.compile_command, kernel.warnings)
 
 
+def of_code(kernel: Kernel) -> str:
+    """Leaves out names and source lines, which differ between instances of a template that do the same."""
+    instructions = [instruction._replace(line=None) for instruction in kernel.instructions]
+    resources = kernel.registers, kernel.static_shared_bytes, kernel.stack_bytes
+    shapes = kernel.max_threads, kernel.required_block, kernel.cluster, [x.size for x in kernel.parameters]
+    data = sorted(kernel.constant_banks.items()), [(x.size, x.initial) for x in kernel.symbols]
+    return _hashed(instructions, resources, shapes, data)
+
+
 def of_request(space: Space) -> str:
     """The same for the same command, whatever its files hold by now."""
     specs = [_described(dataclasses.replace(spec, gpu=None)) for spec in space.specs]
@@ -45,6 +55,7 @@ class Fingerprints:
     def __init__(self, spec: LaunchSpec, advice: bool) -> None:
         given = [leaf for value in (spec.args, *spec.symbols.values()) for leaf in leaves(value)]
         self._files = [leaf.path for leaf in given if isinstance(leaf, ArrayFile)]
+        self._files += [spec.file] if is_capture(spec.file) else []
         self._states = self._file_states()
         arrays = [leaf.array for leaf in given if isinstance(leaf, Array) and not leaf.array.dtype.hasobject]
         places = spans(arrays)

@@ -36,6 +36,7 @@ class _Task(NamedTuple):
 class Runner:
     def __init__(self, spec: LaunchSpec, advice: bool, journal: Journal | None, progress: Progress | None) -> None:
         self.outcomes: dict[Point, Outcome] = {}
+        self.codes: dict[Variant, str] = {}
         self.resumed = 0
         self._setup, self._fingerprints = tasks.setup_of(spec, advice), Fingerprints(spec, advice)
         self._journal, self._progress, self._total = journal, progress, 0
@@ -84,6 +85,8 @@ class Runner:
             if retries and isinstance(result, Outcome) and result.status == "failed":
                 self._waiting.appendleft(self._compilation(variant, points, retries - 1))
             else:
+                if isinstance(result, tasks.Compiled):
+                    self.codes[variant] = result.code
                 self._compiled(points, result)
 
         return _Task(functools.partial(tasks.compile_variant, self._setup, variant), then)

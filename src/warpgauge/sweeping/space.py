@@ -38,6 +38,7 @@ class Point:
     gpu: Gpu  # with its what-ifs
     variant: Variant | None  # None where the combination is invalid
     reason: str | None = None
+    kernel_pattern: str | None = None  # before its named values were filled in
 
 
 class Space:
@@ -113,7 +114,8 @@ class Space:
             changed = self._overridden(index, tuple(what_if_values(spec, scope).items()))
         except InputError as error:
             return Point(definitions, definitions, spec.kernel or "", gpu.name, gpu, None, str(error))
-        return Point(definitions, values, kernel or "", gpu.name, changed, Variant(kernel, options, changed.arch))
+        variant = Variant(kernel, options, changed.arch)
+        return Point(definitions, values, kernel or "", gpu.name, changed, variant, kernel_pattern=spec.kernel)
 
 
 def spelled(values: Mapping[str, Expression]) -> str:

@@ -16,12 +16,11 @@ import numpy as np
 import platformdirs
 
 import warpgauge
-from warpgauge.api import Job, budget_of
+from warpgauge.api import Job
 from warpgauge.errors import InputError, WarpgaugeError
 from warpgauge.gpu.occupancy import check_launch
-from warpgauge.kernel.load import load_kernel
 from warpgauge.launch.arrays import is_column_major, spans
-from warpgauge.launch.prepare import bind_spec
+from warpgauge.launch.prepare import bind_spec, budget_of, kernel_of
 from warpgauge.launch.spec import LaunchSpec
 from warpgauge.launch.values import Array
 from warpgauge.sweeping import fingerprint
@@ -48,6 +47,7 @@ class Compiled(NamedTuple):
 
     kernel: bytes
     fingerprint: str
+    code: str  # a hash of the machine code alone
 
 
 def setup_of(spec: LaunchSpec, advice: bool) -> Setup:
@@ -57,17 +57,17 @@ def setup_of(spec: LaunchSpec, advice: bool) -> Setup:
 def compile_variant(setup: Setup, variant: Variant) -> Compiled | Outcome:
     with _arrived(setup) as spec:
         try:
-            kernel = load_kernel(spec.file, variant.kernel, arch=variant.arch, options=variant.options)
+            kernel = kernel_of(spec.file, variant.kernel, variant.arch, variant.options)
         except InputError as error:
             return Outcome("invalid", str(error))
-    return Compiled(pickle.dumps(kernel), fingerprint.of_kernel(kernel))
+    return Compiled(pickle.dumps(kernel), fingerprint.of_kernel(kernel), fingerprint.of_code(kernel))
 
 
 def predict_point(setup: Setup, compiled: Compiled, point: Point) -> Outcome:
     with _arrived(setup) as spec:
         spec, gpu = replace(spec, kernel=point.kernel or None, values={**spec.values, **point.definitions}), point.gpu
         try:
-            launch = bind_spec(spec, _unpickled(compiled.kernel))
+            launch = bind_spec(spec, _unpickled(compiled.kernel), gpu)
             check_launch(gpu.limits, launch)
             job = Job(launch, gpu, spec.cache or "cold", budget_of(spec), spec)
             with _alone_until_compiled():
