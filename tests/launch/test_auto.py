@@ -77,6 +77,11 @@ def test_scattered_addresses_of_a_large_grid_get_a_margin():
     assert basis == "estimated"
 
 
+def test_blocks_that_wait_for_each_other_are_sized_in_their_order():
+    found = assumed("chained_scan", 500, 64, file=SOURCE.parents[1] / "sample" / "together.cu")
+    assert found == {"totals": ("i32", 500), "out": ("i32", 500 * 64)}
+
+
 def test_a_block_that_sizing_did_not_see_is_no_fault():
     job = api.plan(spec_of("outlier", 64, 32, -1))
     other = spec_of("outlier", 64, 32, 63)

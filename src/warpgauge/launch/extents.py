@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +35,7 @@ def extents(launch: Launch, sms: int, budget: int) -> dict[int, Extent]:
     """By the index of each buffer that is touched."""
     evaluation, patience = Evaluation.STEERING, _PATIENCE
     while True:
-        probe = _Probe(Machine(launch, evaluation, sms=sms, block_budget=budget), patience)
+        probe = _Probe(functools.partial(Machine, launch, evaluation, sms=sms, block_budget=budget), patience)
         try:
             return probe.extents()
         except Stopped as stopped:
@@ -46,8 +48,9 @@ def extents(launch: Launch, sms: int, budget: int) -> dict[int, Extent]:
 
 
 class _Probe:
-    def __init__(self, machine: Machine, patience: Patience) -> None:
-        self._machine, self._patience = machine, patience
+    def __init__(self, new_machine: Callable[[], Machine], patience: Patience) -> None:
+        self._new_machine, self._patience = new_machine, patience
+        self._machine = machine = new_machine()
         self._starts = np.full(len(machine.launch.buffers), MAX_BUFFER_BYTES)
         self._ends = np.zeros(len(machine.launch.buffers), np.int64)
         self._uneven = np.zeros(len(machine.launch.buffers), bool)
@@ -65,8 +68,11 @@ class _Probe:
         starts, ends = self._starts.copy(), self._ends.copy()
         cost = max(self._work // len(self._done), 1)
         affordable, step = max(_WORK // cost, _LEAST_SPREAD_BLOCKS), max(_CHUNK_WORK // cost, 1)
+        waits = bool(self._machine.log.waits.any())
         if launch.blocks <= affordable:
             rest = np.arange(launch.blocks)
+            if waits:  # blocks that ran before their turn did not see what they waited for
+                self._machine, self._done = self._new_machine(), set()
         else:
             rest = np.array([*choose.edges(launch.grid), *choose.interior(launch.grid, 0, affordable // 4 + 1)])
         first, size = 0, 1
@@ -74,7 +80,7 @@ class _Probe:
             self._run(rest[first : first + size])
             first, size = first + size, min(2 * size, step)
         if len(self._done) < launch.blocks:
-            self._uneven |= (self._starts != starts) | (self._ends != ends)
+            self._uneven |= (self._starts != starts) | (self._ends != ends) | waits
         return {
             index: Extent(int(self._starts[index]), int(self._ends[index]), not self._uneven[index])
             for index in np.flatnonzero(self._ends).tolist()
