@@ -16,6 +16,7 @@ from warpgauge.device.card import open_card
 from warpgauge.emulate.whole import execute
 from warpgauge.errors import InputError
 from warpgauge.kernel.load import load_kernel
+from warpgauge.kernel.records import Parameter
 from warpgauge.launch.bind import bind
 from warpgauge.launch.records import Pattern, buffer_address
 from warpgauge.measuring.resident import put_on
@@ -126,3 +127,20 @@ def test_a_card_gets_its_own_addresses_everywhere(record, tmp_path, monkeypatch,
     with put_on(open_card(), launch) as resident:
         resident.run()
     assert seen == sums
+
+
+@pytest.mark.parametrize(
+    ("kind", "element", "distance", "found"),
+    [
+        ("pointer", "f32", -(1 << 30), True),
+        ("unknown", "", -4, True),
+        ("unknown", "", -(1 << 30), False),
+        ("integer", "u64", 64, True),
+        ("integer", "u64", 65, False),
+        ("float", "f64", 0, False),
+    ],
+)
+def test_a_parameters_type_decides_how_near_a_buffer_it_must_point(kind, element, distance, found):
+    address, parameter = 0x7F00_0000_0000, Parameter("", 0, 8, kind=kind, element=element)
+    data, buffers = struct.pack("<Q", address + distance), pointers.AddressMap([address], [64])
+    assert pointers.in_parameters([parameter], data, buffers) == ({0: 0} if found else {})

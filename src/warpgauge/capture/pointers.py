@@ -14,8 +14,8 @@ from warpgauge.launch.records import ELEMENT_BYTES, REGION_BITS, Buffer
 
 NONE = -1
 
-# How far outside its buffer a declared pointer may lie, as one to an array that counts from 1 does.
-_REACH_BYTES = 1 << 32
+# How far outside its buffer a parameter of each kind may point, as one to an array that counts from 1 does.
+_REACH_BYTES = {"pointer": 1 << 32, "unknown": 1 << 20}
 _LONGEST_RECORD_WORDS = 64
 _LONGEST_LONE_STRUCT_WORDS = 512
 _JUDGED_WORDS = 1 << 13
@@ -84,7 +84,7 @@ def in_parameters(parameters: Sequence[Parameter], data: bytes, buffers: Address
         first = leaf.offset if leaf.kind == "pointer" else leaf.offset + -leaf.offset % POINTER_BYTES
         for offset in range(first, leaf.offset + leaf.size - POINTER_BYTES + 1, POINTER_BYTES):
             address = int.from_bytes(data[offset : offset + POINTER_BYTES], "little")
-            if address and (buffer := buffers.nearest(address, _REACH_BYTES * (leaf.kind == "pointer"))) != NONE:
+            if address and (buffer := buffers.nearest(address, _REACH_BYTES.get(leaf.kind, 0))) != NONE:
                 found[offset] = buffer
     return found
 
