@@ -66,6 +66,7 @@ def examine(device: int = 0) -> Health:
         check("g++", lambda: _identity(host_compiler(), r"\) (\d[\d.]*)"))
         check("nvcc", machine.compile, "g++")
         check("nvdisasm", machine.disassemble, "nvcc")
+        check("cuobjdump", lambda: _identity(find_tool("cuobjdump"), r"V(\d[\d.]*)"))
         check("cache", _cache)
         check("driver", _driver)
         check("GPU", machine.open, "driver")

@@ -96,6 +96,9 @@ class FakeDevice:
     def launch(self, module, symbol, grid, block, shared_bytes, parameters, *, stream, in_graph=False):
         self.launches.append(Launched(symbol, grid, block, shared_bytes, parameters, in_graph))
 
+    def publish(self, address):
+        pass
+
     def synchronize(self):
         self.waits += 1
         if self.on_wait and self.waits == 3:

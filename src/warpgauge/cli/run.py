@@ -35,9 +35,9 @@ def run(
     files: Annotated[list[Path], typer.Argument(metavar="FILE... [-- ARGS...]", help="Sources, or one executable.")],
     budget: Annotated[
         str | None,
-        typer.Option(metavar="COUNT", help="The most warp instructions to execute for results. [default: 6e7]"),
+        typer.Option(metavar="COUNT", help="The most warp instructions to execute for results. [default: 1e8]"),
     ] = None,
-    max_launches: Annotated[int, typer.Option(metavar="COUNT", help="Stop the program after this many.")] = 20_000,
+    max_launches: Annotated[int, typer.Option(metavar="COUNT", help="Stop the program after this many.")] = 50_000,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="DIR", help="Save the launches there as captures.")
     ] = None,

@@ -17,15 +17,15 @@ from warpgauge.emulate.transfer import SHARED_SLOT_BYTES
 from warpgauge.launch.records import Launch
 
 _RESIDENT_WARPS = 2048
-_WIDEST_BYTES = 32
+WIDEST_ACCESS_BYTES = 32
 _MAP_NORESERVE = 0x4000
 
 
 def zeroed(size_bytes: int) -> np.ndarray:
     """Bytes that take memory only once they are written, with room after them for the rest of a word."""
     if size_bytes < mmap.PAGESIZE * 256:
-        return np.zeros(size_bytes + _WIDEST_BYTES, np.uint8)[:size_bytes]
-    pages = mmap.mmap(-1, size_bytes + _WIDEST_BYTES, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+        return np.zeros(size_bytes + WIDEST_ACCESS_BYTES, np.uint8)[:size_bytes]
+    pages = mmap.mmap(-1, size_bytes + WIDEST_ACCESS_BYTES, mmap.MAP_PRIVATE | _MAP_NORESERVE)
     return np.frombuffer(pages, np.uint8, size_bytes)
 
 

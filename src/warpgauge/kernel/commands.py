@@ -78,10 +78,10 @@ def options_for(database: Path, source: Path) -> CompileOptions:
 
 
 def merged(listed: CompileOptions, own: CompileOptions) -> CompileOptions:
-    """The command line's own macros, folders and flags win over a build's."""
-    return CompileOptions(
-        (*listed.defines, *own.defines), (*own.includes, *listed.includes), (*listed.flags, *own.flags)
-    )
+    """The user's own win: nvcc takes the last value of a macro or a flag, and the first folder that has a header."""
+    flags = own.flags[1:] if own.flags and Path(own.flags[0]).name == "nvcc" else own.flags
+    flags = (*listed.flags, *(f"-D{x}" for x in listed.defines), *flags, *(f"-I{x}" for x in listed.includes))
+    return CompileOptions(own.defines, own.includes, flags)
 
 
 def _entries(database: Path) -> list[dict]:

@@ -11,7 +11,7 @@ from warpgauge.errors import InputError
 from warpgauge.gpu.description import Gpu, load_gpu, override
 from warpgauge.gpu.fields import FIELDS, check_name
 from warpgauge.gpu.occupancy import check_launch
-from warpgauge.kernel.commands import options_for
+from warpgauge.kernel.commands import merged, options_for
 from warpgauge.kernel.files import read_input
 from warpgauge.kernel.load import CompileOptions, list_kernels, load_kernel
 from warpgauge.kernel.records import Kernel
@@ -114,12 +114,8 @@ def _binder(spec: LaunchSpec, kernel: Kernel) -> Binder:
 def _compile_options(spec: LaunchSpec, scope: Scope) -> CompileOptions:
     defines = tuple(scope.substitute(define, f"-D{define.partition('=')[0]}") for define in spec.defines)
     flags = tuple(scope.substitute(flag, "nvcc flags") for flag in spec.nvcc_flags or ())
-    if spec.compile_commands:
-        built = _options_of_build(spec.compile_commands, spec.file)
-        own = flags[1:] if flags and Path(flags[0]).name == "nvcc" else flags
-        # The user's own win: nvcc takes the last value of a macro or a flag, and the first folder that has a header.
-        flags = (*built.flags, *(f"-D{x}" for x in built.defines), *own, *(f"-I{x}" for x in built.includes))
-    return CompileOptions(defines=defines, includes=spec.includes, flags=flags)
+    own = CompileOptions(defines=defines, includes=spec.includes, flags=flags)
+    return merged(_options_of_build(spec.compile_commands, spec.file), own) if spec.compile_commands else own
 
 
 def _options_of_build(database: Path, source: Path) -> CompileOptions:

@@ -26,8 +26,15 @@ def _parts(result: ProgramPrediction) -> Iterator[RenderableType]:
     ending = "stopped" if result.stopped else f"exit status {status}" if status >= 0 else f"killed by signal {-status}"
     yield Text.assemble("\n", (printable(result.program), "bold"), f"\n{printable(result.gpu)}, {ending}\n")
     rest = f"{'-' * (result.launch_time_us < 0)}{duration(abs(result.launch_time_us))}"
+    doubts = {
+        "the program was cut short": bool(result.stopped) or status < 0,
+        "some work is left out": bool(result.uncovered) or any(x.time_us is None for x in result.kernels),
+        "stale results were used": bool(result.stale),
+    }
+    in_doubt = "; ".join(doubt for doubt, holds in doubts.items() if holds)
     yield labelled([
         ("Total", Text.assemble((duration(result.total_time_us), "bold"), ", without the host's own computing")),
+        *([("In doubt", Text(f"{in_doubt.capitalize()}. See the warnings.", "yellow"))] if in_doubt else []),
         ("Kernels", f"{duration(result.kernel_time_us)} in {sum(x.launches for x in result.kernels):,} launches"),
         ("Copies", duration(result.copy_time_us)),
         ("Launching", f"{rest} for calls and waits"),

@@ -17,8 +17,8 @@ from warpgauge.launch.spec import make_spec
 from warpgauge.running.build import build_program
 from warpgauge.running.records import ProgramPrediction
 
-DEFAULT_BUDGET = 60_000_000
-DEFAULT_MOST_LAUNCHES = 20_000
+DEFAULT_BUDGET = 100_000_000
+DEFAULT_MOST_LAUNCHES = 50_000
 
 _Path = str | os.PathLike[str]
 

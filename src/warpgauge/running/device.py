@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from warpgauge.capture.file import SUFFIX, write_capture
+from warpgauge.capture.file import CONTENTS_BYTES, SUFFIX, write_capture
 from warpgauge.errors import InputError
 from warpgauge.gpu.occupancy import check_launch
 from warpgauge.gpu.records import Gpu
@@ -27,6 +27,8 @@ from warpgauge.sample import residue
 __all__ = ["Device", "Halt", "Host", "Module", "Refused", "Region"]
 
 HOST = "the host"
+_STALE_READS_SHARE = 0.1  # of the limit of launches
+_MOST_CAPTURED_BYTES = 2 << 30  # beyond which captures hold sizes only
 _UNKNOWN_MEMORY_BYTES = 80 << 30
 _UNMODELLED = {
     "managed": "Kernels use managed memory. They are timed as if it were on the GPU: its migration is left out.",
@@ -47,7 +49,7 @@ class Device:
         self._most_launches, self._folder = most_launches, folder
         self._timeline, self._residue = Timeline(gpu), residue.Residue()
         self._latest: Hashable = None  # the launch that L2 has last seen
-        self._captures = 0
+        self._captures = self._captured_bytes = self._stale_reads = 0
 
     @property
     def host(self) -> Host:
@@ -68,12 +70,12 @@ class Device:
 
     def free(self, address: int) -> None:
         allocation = self.memory.find(address)
-        if not allocation or allocation.address != address or allocation.kind == "variable":
+        if not allocation or allocation.address != address or allocation.name:
             raise Refused("InvalidValue")
         self.memory.free(allocation)
 
     def reset(self) -> None:
-        for allocation in [x for x in self.memory.allocations.values() if x.kind != "variable"]:
+        for allocation in [x for x in self.memory.allocations.values() if not x.name]:
             self.memory.free(allocation)
 
     def kind_of(self, address: int) -> str | None:
@@ -109,6 +111,16 @@ class Device:
     def variable(self, module: Module, symbol: str) -> tuple[int, int]:
         allocation = module.variable(symbol)
         return allocation.address, allocation.size_bytes
+
+    def managed_variable(self, module: Module, symbol: str) -> int:
+        if not (allocation := module.variable(symbol)).is_shared:
+            self.memory.share(allocation)
+        return allocation.address
+
+    def publish(self, address: int) -> None:
+        """Before a copy reads pinned memory that a kernel may have written."""
+        if (allocation := self.memory.find(address)) and allocation.published is not allocation.contents:
+            self.synchronize()
 
     def launch(
         self, module: Module, symbol: str, grid: tuple[int, int, int], block: tuple[int, int, int], shared_bytes: int,
@@ -165,6 +177,11 @@ class Device:
             raise Refused("InvalidConfiguration") from None
         if self.streams.total() == self._most_launches:
             raise Halt(f"It reached the limit of {self._most_launches:,} launches. Raise that with --max-launches.")
+        if self._stale_reads > self._most_launches * _STALE_READS_SHARE:
+            raise Halt(
+                f"It read stale results {self._stale_reads:,} times, and may be waiting for one that never comes. "
+                "Raise --budget, or --max-launches to let it go on."
+            )
         self.streams[stream] += 1
 
     def _predict(self, call: Invocation, history: History, entry: Entry, warmth: residue.Warmth) -> None:
@@ -184,9 +201,12 @@ class Device:
             self._captures += 1
             stem = "".join(x if x.isascii() and x.isalnum() else "_" for x in launch.kernel.name.partition("<")[0])
             sample.capture = str(self._folder / f"{self._captures:04}-{stem[-60:]}{SUFFIX}")
-            write_capture(launch, Path(sample.capture), steering=call.steering)
+            room = min(CONTENTS_BYTES, max(_MOST_CAPTURED_BYTES - self._captured_bytes, 0))
+            write_capture(launch, path := Path(sample.capture), steering=call.steering, contents_bytes=room)
+            self._captured_bytes += path.stat().st_size
 
     def _needed(self, stale: Mapping[str, str], by: str) -> None:
+        self._stale_reads += by == HOST and bool(stale)
         for cause in stale.items():
             self.stale[cause][by] = None
 

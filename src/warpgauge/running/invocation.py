@@ -55,8 +55,13 @@ class Invocation:
             forgiving=True,
         )
         self._banks = {**self.bare.constant_banks, 0: bytes(kernel.parameter_offset) + bare.parameters}
+        # Two sizes side by side can spell an address.
+        wide = bytearray(len(self._banks[0]))
+        for x in (x for x in kernel.parameters if x.size >= POINTER_BYTES and x.kind != "float"):
+            _put(wide, kernel.parameter_offset + x.offset, bare.parameters[x.offset :][: x.size])
+        self._pointers = {**self._banks, 0: bytes(wide)}
         self._uses = uses = _uses(kernel)
-        self.reachable = set().union(*(memory.slots_in(data) for data in self._banks.values()))
+        self.reachable = set().union(*(memory.slots_in(data) for data in self._pointers.values()))
         memory.take_from_host(self._allocations(self.reachable))
         if not all(map(self._pointees, uses.reads | uses.writes)):
             self._follow_pointers()
@@ -66,7 +71,7 @@ class Invocation:
     def identity(self) -> Hashable:
         """Launches with the same one take the same path through the same addresses."""
         words, launch = self._uses.steering_words, self.bare
-        steered = self._banks.values() if words is None else (self._word(*x, 4) for x in sorted(words))
+        steered = self._banks.values() if words is None else (_word(self._banks, *x, 4) for x in sorted(words))
         data = [(x.slot, x.contents.serial) for x in self._allocations(self.steering)]
         return launch.grid, launch.block, launch.dynamic_shared_bytes, *steered, *data
 
@@ -103,11 +108,8 @@ class Invocation:
     def _allocations(self, slots: Iterable[int]) -> list[Allocation]:
         return [self._memory.allocations[slot] for slot in sorted(slots)]
 
-    def _word(self, bank: int, offset: int, size: int) -> bytes:
-        return self._banks.get(bank, b"")[offset - offset % size :][:size]
-
     def _pointees(self, roots: Roots) -> set[int]:
-        words = (int.from_bytes(self._word(*root, POINTER_BYTES), "little") for root in roots)
+        words = (int.from_bytes(_word(self._pointers, *root, POINTER_BYTES), "little") for root in roots)
         return self.reachable.intersection(map(slot_of, words))
 
     def _slots(self, accesses: Iterable[Roots]) -> set[int]:
@@ -132,7 +134,7 @@ class Invocation:
     def _parameter_for(self, allocation: Allocation) -> int | None:
         first = self.bare.kernel.parameter_offset
         for index, x in enumerate(self.bare.kernel.parameters):
-            if allocation.slot in self._pointees(frozenset({(0, first + x.offset)})) and x.size >= POINTER_BYTES:
+            if allocation.slot in self._pointees(frozenset({(0, first + x.offset)})):
                 return index
         return None
 
@@ -149,6 +151,10 @@ class Invocation:
             data = x.contents.data if with_data else None
             buffers[x.slot] = Buffer(name, element, x.size_bytes // ELEMENT_BYTES[element], data, Pattern.CONSTANT)
         return buffers
+
+
+def _word(banks: Mapping[int, bytes], bank: int, offset: int, size: int) -> bytes:
+    return banks.get(bank, b"")[offset - offset % size : offset - offset % size + size]
 
 
 def _put(bank: bytearray, offset: int, data: bytes) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from warpgauge.emulate.whole import zeroed
+from warpgauge.emulate.whole import WIDEST_ACCESS_BYTES, zeroed
 from warpgauge.launch.records import MAX_BUFFERS, REGION_BITS, buffer_address
 from warpgauge.running.contents import Contents, Executor, Step
 
@@ -76,7 +76,7 @@ class Allocation:
     size_bytes: int
     kind: str  # "device", "managed", "pinned" or "variable"
     contents: Contents
-    name: str = ""
+    name: str = ""  # of a variable
     published: Contents | None = None  # what the host's copy of a shared allocation was made from
     host_may_differ: bool = True
     pointers: tuple[int, frozenset[int]] = field(default=(-1, frozenset()))  # the slots in the contents of that serial
@@ -107,6 +107,13 @@ class Memory:
                 return self.allocations[slot]
         limit = f"{len(_SHARED_SLOTS)} managed and pinned" if shared else f"{MAX_BUFFERS:,}"
         raise Halt(f"It has more than {limit} allocations at once, which is the limit. Use fewer and larger ones.")
+
+    def share(self, variable: Allocation) -> None:
+        """Makes a variable a managed one."""
+        if not self.host.map(variable.address, variable.size_bytes):
+            raise Halt(f"There is no room for its __managed__ variable {variable.name}. Put them in one struct.")
+        self.host.write(variable.address, variable.contents.data)
+        variable.kind = "managed"
 
     def free(self, allocation: Allocation) -> None:
         if allocation.is_shared:
@@ -141,12 +148,14 @@ class Memory:
         return allocation.contents
 
     def write(self, target: Region, source: Region | np.ndarray | int) -> None:
-        """From device memory, from the host's bytes, or one byte throughout."""
+        """From device memory, from the host's bytes, which it may keep, or one byte throughout."""
         into = self.holding(target)
         origin = self.holding(source) if isinstance(source, Region) else None
         self.take_from_host(x for x in (into, origin) if x)
         inputs = {into.slot: into.contents} | ({-1: origin.contents} if origin else {})
         if target.size_bytes == into.size_bytes:
+            if isinstance(source, np.ndarray) and not source.size % WIDEST_ACCESS_BYTES:
+                return self.replace(into, Contents(source.reshape(-1), given=True))
             inputs[into.slot] = Contents(zeroed(into.size_bytes))
         is_fresh = inputs[into.slot] is not into.contents
 
@@ -165,6 +174,7 @@ class Memory:
         self.replace(into, self.executor.defer(step, [into.slot])[into.slot])
         if not waits:
             self.executor.settle(into.contents)
+        return None
 
     def replace(self, allocation: Allocation, contents: Contents) -> None:
         old, allocation.contents = allocation.contents, contents

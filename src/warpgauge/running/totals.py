@@ -15,7 +15,7 @@ from warpgauge.running.session import Ending
 from warpgauge.running.timeline import Timeline
 
 ADVISED_KERNELS = 10
-_NAMES_SHOWN = 6
+_NAMES_SHOWN, _LONGEST_NAME = 6, 60
 
 
 def totals(
@@ -85,7 +85,9 @@ def _kernel(history: History, advice: bool) -> KernelTotal:
 
 def _names(names: list[str]) -> str:
     rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+    return ", ".join(x if len(x) < _LONGEST_NAME else f"{x.partition('<')[0]}<...>" for x in names[:_NAMES_SHOWN]) + (
+        f" and {rest} more" if rest > 0 else ""
+    )
 
 
 def _doubts(
@@ -108,7 +110,8 @@ def _doubts(
         needing = list(dict.fromkeys(name for x in group for name in x.needed_by))
         text = f"The results of {_names([x.source for x in group])} are stale. {reason}"
         if HOST in needing:
-            text += " The host was given older values, so its output is wrong, and so is any loop that they end."
+            text += " The host was given older values, so its output is wrong, "
+            text += "and a loop that they end may have run too few or too many times."
         if steered := [x for x in needing if x != HOST]:
             text += f" Branches or addresses of {_names(steered)} depend on them, so those times are in doubt."
         yield text + " Raise --budget, or use a smaller input." * ("the budget of" in reason)

@@ -30,6 +30,7 @@ def copying(runtime: Runtime, target: Region, source: Region, direction: int, *,
         if target_kind in _DEVICE_KINDS and source_kind in _DEVICE_KINDS:
             device.copy(target, source)
         elif target_kind in _DEVICE_KINDS:
+            device.publish(source.address)
             device.upload(target, _read(runtime, source), pinned=bool(source_kind), waits=waits)
         elif source_kind in _DEVICE_KINDS:
             _write(runtime, target, device.download(source, pinned=bool(target_kind), waits=waits))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from warpgauge.running.calls.runtime import Function, Runtime, Variable
 from warpgauge.running.calls.table import call, require
-from warpgauge.running.device import Halt, Module
-from warpgauge.running.memory import slot_of
+from warpgauge.running.device import Module
 
 _WRAPPER = "IiP"  # magic, version and data, as in fatbinary_section.h
 _WRAPPER_MAGIC = 0x466243B1
@@ -36,13 +35,7 @@ def register_variable(runtime: Runtime, module: int, host_variable: int, _: int,
 def register_managed_variable(runtime: Runtime, module: int, host_pointer: int, _: int, name: int) -> None:
     """The host reaches it through a pointer. Made now, before other allocations, it has an address that is free."""
     variable = Variable(_module(runtime, module), runtime.host.read_text(name))
-    address, size = runtime.device.variable(*variable)
-    allocation = runtime.device.memory.allocations[slot_of(address)]
-    if not allocation.is_shared:
-        if not runtime.host.map(address, size):
-            raise Halt(f"There is no room for its __managed__ variable {variable.symbol}. Put them in one struct.")
-        runtime.host.write(address, allocation.contents.data[:size])
-        allocation.kind, allocation.published = "managed", allocation.contents
+    address = runtime.device.managed_variable(*variable)
     runtime.variables[address] = runtime.variables[host_pointer] = variable
     runtime.store(host_pointer, "P", address)
 
