@@ -1,8 +1,10 @@
 // Whole programs for `warpgauge run`, chosen by the first argument. Each prints what the host finds.
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <vector>
+#include <unistd.h>
 
 constexpr int N = 4096;
 __constant__ int trips;
@@ -77,6 +79,25 @@ int main(int argc, char** argv) {
     cudaMallocManaged(&m, 4);
     for (int value : {64, 18}) *m = value, halve<<<1, 1>>>(m), cudaDeviceSynchronize(), printf("%d ", *m);
     puts("");
+  } else if (name == "chunks") {  // the host fills one part of managed memory while a kernel works on another
+    int* m;
+    cudaMallocManaged(&m, number);
+    for (int i = 0; i < 3; i++) m[i] = 10 * (i + 1), halve<<<1, 1>>>(m + i);
+    m[3] = 7;
+    cudaDeviceSynchronize();
+    printf("%d %d %d %d\n", m[0], m[1], m[2], m[3]);
+  } else if (name == "jump") {
+    cudaMemset(x, 0, 4);
+    for (int more : {64, 68, 72, 76, 80, 84, 88, 92, 96, 100, number}) spin<<<1, 32>>>(x, f, more);
+  } else if (name == "hangs") {  // as if the user pressed Ctrl-C
+    fill<<<1, 32>>>(x, 1);
+    usleep(200000), kill(getppid(), SIGINT), sleep(20);
+  } else if (name == "huge") {
+    int* huge = allocate<int>(10ul << 30);
+    cudaMemset(huge, 1, 40ul << 30);
+    at(huge);
+  } else if (name == "shrinking") {
+    for (int threads = 512; threads > 256; threads--) fill<<<1, threads>>>(x, 0);
   } else if (name == "stray") {
     fill<<<1, 32>>>(x, 1);
     before<<<1, 32>>>(x, y);

@@ -68,9 +68,34 @@ def test_launches_between_those_that_are_predicted_are_interpolated():
     assert spin.time_us == pytest.approx(400 * middle, rel=0.05)
 
 
+def test_blocks_with_as_many_warps_stand_for_each_other():
+    assert 256 // 32 <= kernel(run("shrinking")[0], "fill").predicted_launches < 60
+
+
+def test_a_long_launch_after_short_ones_that_agree_is_predicted():
+    long = kernel(run("steered", 50_000)[0], "spin").time_us
+    assert long < kernel(run("jump", 50_000)[0], "spin").time_us < 2 * long
+
+
+def test_the_host_may_write_managed_memory_between_launches():
+    result, out = run("chunks", 64)
+    assert (out, result.stale) == ("5 10 15 7", ())
+    result, out = run("chunks", 8 << 20)
+    assert (out[0], out[-1], "without a wait" in result.stale[0].reason) == ("5", "7", True)
+
+
 def test_the_limit_of_launches_stops_the_program():
     result, _ = run("unread", 100, max_launches=7)
     assert (result.kernels[0].launches, "limit of 7 launches" in result.stopped) == (7, True)
+
+
+def test_an_interrupted_program_gets_its_report():
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        result, _ = run("hangs")
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert (result.stopped, kernel(result, "fill").launches) == ("It was interrupted.", 1)
 
 
 def test_past_the_budget_results_are_stale_and_the_limit_ends_the_loop():
@@ -78,6 +103,11 @@ def test_past_the_budget_results_are_stale_and_the_limit_ends_the_loop():
     assert (out, "read stale results 6 times" in result.stopped) == ("", True)
     assert [(x.source, x.needed_by) for x in result.stale] == [("halve", ("the host",))]
     assert any("halve are stale" in x and "--budget" in x for x in result.warnings)
+
+
+def test_a_memset_that_would_fill_the_hosts_memory_is_stale():
+    result, _ = run("huge")
+    assert [(x.source, x.needed_by) for x in result.stale] == [("a memset", ("the host",))]
 
 
 def test_a_kernel_that_stale_results_steer_is_named():

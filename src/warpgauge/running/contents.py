@@ -99,7 +99,8 @@ class Executor:
             old = step.inputs[slot]
             if any(reader is not step for reader in old.readers):
                 data[slot] = zeroed(old.data.size)
-                data[slot][:] = old.data if old.given else 0
+                if old.given:
+                    data[slot][:] = old.data
         try:
             self.left -= step.run(data, self.left)
         except Abandoned as abandoned:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from warpgauge.advise.case import Case
+from warpgauge.emulate.microop import LANES
 from warpgauge.gpu.records import Gpu
 from warpgauge.kernel.records import Kernel
 from warpgauge.launch.records import Launch
@@ -19,6 +20,8 @@ _ALWAYS, _GAP_SHARE = 16, 1 / 8
 # The same, once this many predictions in a row were what their neighbours foretold.
 _AGREEING, _AGREEMENT, _WIDE_GAP_SHARE = 4, 0.03, 1 / 2
 _ALIKE_RATIO = 4 / 3  # of the blocks
+_CLOSE_RATIO = 1.6  # of a size among the arguments
+_FEW_THREADS_SHARE = 0.1
 _MOST_FAILURES = 3
 
 
@@ -31,6 +34,7 @@ class Sample:
     ordinal: int  # among the kernel's different launches
     leaves: Residue
     capture: str = ""
+    sizes: tuple[int, ...] = ()
 
 
 @dataclass(eq=False)
@@ -40,6 +44,7 @@ class Entry:
     blocks: int
     block: tuple[int, int, int]
     ordinal: int
+    sizes: tuple[int, ...]
     own: Sample | None = None
     count: int = 0
 
@@ -62,8 +67,16 @@ class History:
     exhibits: list[Exhibit] = field(default_factory=list)  # the costliest launch before the latest, and the latest
     _agreeing: int = 0
 
-    def entry(self, identity: Hashable, launch: Launch) -> Entry:
-        entry = self.entries.setdefault(identity, Entry(launch.blocks, launch.block, len(self.entries) + 1))
+    @property
+    def launches(self) -> int:
+        return sum(x.count for x in self.entries.values())
+
+    @property
+    def total_us(self) -> float:
+        return sum(x.count * (self.time_us(x) or 0) for x in self.entries.values())
+
+    def entry(self, identity: Hashable, launch: Launch, sizes: tuple[int, ...] = ()) -> Entry:
+        entry = self.entries.setdefault(identity, Entry(launch.blocks, launch.block, len(self.entries) + 1, sizes))
         entry.count += 1
         return entry
 
@@ -71,7 +84,7 @@ class History:
         """Whether to predict it. A launch that keeps coming back is worth it, and one that data steers may jump."""
         if entry.own or len(self.failures) >= _MOST_FAILURES * (1 + len(self.samples)):
             return False
-        if entry.count > 1 or not self._alike(entry):
+        if entry.count > 1 or not self._alike(entry) or self._has_new_size(entry):
             return entry.count in (1, _ALWAYS)
         calm = self._agreeing >= _AGREEING and (entry.ordinal > _ALWAYS or not steered_by_data)
         share = _WIDE_GAP_SHARE if calm else _GAP_SHARE if entry.ordinal > _ALWAYS else 0
@@ -81,6 +94,7 @@ class History:
         expected_us = self.time_us(entry) if self._alike(entry) else None
         agrees = expected_us is not None and abs(expected_us / sample.prediction.time_us - 1) < _AGREEMENT
         self._agreeing, entry.own = self._agreeing + 1 if agrees else 0, sample
+        sample.sizes = entry.sizes
         self.samples.append(sample)
         self.exhibits = [*filter(None, [self.costliest()]), Exhibit(entry, case)]
         return self.exhibits[-1]
@@ -106,12 +120,31 @@ class History:
         return max(blocks, self.gpu.sms)  # fewer blocks than SMs take no less time
 
     def _alike(self, entry: Entry) -> list[Sample]:
+        """The samples of about its shape. If some have about its sizes too, only those."""
         size = self._size(entry.blocks)
-        return [
+        shaped = [
             x
             for x in self.samples
-            if x.prediction.block == entry.block and size / _ALIKE_RATIO <= self._size(x.blocks) <= size * _ALIKE_RATIO
+            if _is_same_block(x.prediction.block, entry.block)
+            and size / _ALIKE_RATIO <= self._size(x.blocks) <= size * _ALIKE_RATIO
         ]
+        return [x for x in shaped if all(map(_are_close, x.sizes, entry.sizes))] or shaped
+
+    def _has_new_size(self, entry: Entry) -> bool:
+        """Small launches all agree, and so say nothing of a larger one in the same grid."""
+        seen = zip(*(x.sizes for x in self.samples), strict=True)
+        return not all(any(_are_close(x, size) for x in each) for size, each in zip(entry.sizes, seen, strict=True))
+
+
+def _is_same_block(first: Sequence[int], second: Sequence[int]) -> bool:
+    """But for a few threads of the last warp, as when a block shrinks by one with each step."""
+    if first == second or max(*first[1:], *second[1:]) > 1:
+        return first == second
+    return (first[0] - 1) // LANES == (second[0] - 1) // LANES and abs(first[0] / second[0] - 1) < _FEW_THREADS_SHARE
+
+
+def _are_close(first: int, second: int) -> bool:
+    return first <= second * _CLOSE_RATIO and second <= first * _CLOSE_RATIO
 
 
 def _ordinal(sample: Sample) -> int:

@@ -75,6 +75,15 @@ class Invocation:
         data = [(x.slot, x.contents.serial) for x in self._allocations(self.steering)]
         return launch.grid, launch.block, launch.dynamic_shared_bytes, *steered, *data
 
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The magnitude of each word that steers it, such as a loop's count. Those of pointers are zero."""
+        kernel, words = self.bare.kernel, self._uses.steering_words
+        if words is None:
+            words = frozenset((0, kernel.parameter_offset + x.offset) for x in kernel.parameters if x.kind == "integer")
+        numbers = {x: int.from_bytes(_word(self._banks, *x, 4), "little", signed=True) for x in sorted(words)}
+        return tuple(0 if self._pointees(frozenset({x})) else abs(number) for x, number in numbers.items())
+
     def for_prediction(self) -> Launch:
         """Settles what steers it. The rest have their latest contents, if they have had any."""
         for allocation in self._allocations(self.steering):

@@ -20,6 +20,12 @@ _OWN_SLOTS = (*(x for x in range(MAX_BUFFERS) if x not in _SHARED_SLOTS), *_SHAR
 _WATCHED_BYTES = 1 << 20
 # Once pending kernels keep this much alive that the program has since overwritten, they are run or given up.
 _MOST_KEPT_BYTES = 2 << 30
+# A larger memset or copy on the device waits until it is needed, and must fit the budget: the host may lack the memory.
+_EAGER_BYTES, _BYTES_PER_INSTRUCTION = 2 << 30, 64
+_MISSED_CHANGE = {
+    "kernels that use managed or pinned memory": "The host changed an allocation of over 1 MiB between launches "
+    "without a wait, which they may not have seen. Call cudaDeviceSynchronize after each change."
+}
 
 
 class Region(NamedTuple):
@@ -76,9 +82,10 @@ class Allocation:
     size_bytes: int
     kind: str  # "device", "managed", "pinned" or "variable"
     contents: Contents
+    published: Contents  # what the host's copy of a shared allocation was made from
     name: str = ""  # of a variable
-    published: Contents | None = None  # what the host's copy of a shared allocation was made from
     host_may_differ: bool = True
+    used_unchecked: bool = False  # since the last wait
     pointers: tuple[int, frozenset[int]] = field(default=(-1, frozenset()))  # the slots in the contents of that serial
 
     @property
@@ -88,6 +95,12 @@ class Allocation:
     @property
     def is_shared(self) -> bool:
         return self.kind in ("managed", "pinned")
+
+    def publish(self, contents: Contents) -> None:
+        """As their reader, it keeps them as they are, and so can tell what the host changes."""
+        self.published.readers.discard(self)
+        self.published = contents
+        contents.readers.add(self)
 
 
 class Memory:
@@ -103,7 +116,9 @@ class Memory:
         for slot in _SHARED_SLOTS if shared else _OWN_SLOTS:
             if slot not in self.allocations and (not shared or self.host.map(buffer_address(slot), size_bytes)):
                 contents = Contents(zeroed(size_bytes))
-                self.allocations[slot] = Allocation(slot, size_bytes, kind, contents, name, contents)
+                self.allocations[slot] = Allocation(slot, size_bytes, kind, contents, contents, name)
+                if shared:
+                    contents.readers.add(self.allocations[slot])
                 return self.allocations[slot]
         limit = f"{len(_SHARED_SLOTS)} managed and pinned" if shared else f"{MAX_BUFFERS:,}"
         raise Halt(f"It has more than {limit} allocations at once, which is the limit. Use fewer and larger ones.")
@@ -114,6 +129,7 @@ class Memory:
             raise Halt(f"There is no room for its __managed__ variable {variable.name}. Put them in one struct.")
         self.host.write(variable.address, variable.contents.data)
         variable.kind = "managed"
+        variable.publish(variable.contents)
 
     def free(self, allocation: Allocation) -> None:
         if allocation.is_shared:
@@ -169,8 +185,10 @@ class Memory:
                 view[:] = source
             return 0
 
-        waits = any(x.step for x in inputs.values())
-        step = Step("a copy", run, 0, inputs, [-1] if origin else [])
+        is_free = target.size_bytes <= _EAGER_BYTES or isinstance(source, np.ndarray) or (source == 0 and is_fresh)
+        cost = 0 if is_free else target.size_bytes // _BYTES_PER_INSTRUCTION
+        waits = cost or any(x.step for x in inputs.values())
+        step = Step("a memset" if isinstance(source, int) else "a copy", run, cost, inputs, [-1] if origin else [])
         self.replace(into, self.executor.defer(step, [into.slot])[into.slot])
         if not waits:
             self.executor.settle(into.contents)
@@ -182,25 +200,46 @@ class Memory:
             self._count_kept(old)
 
     def take_from_host(self, allocations: Iterable[Allocation]) -> None:
-        for x in allocations:
-            if x.is_shared and x.published is x.contents and (x.host_may_differ or x.size_bytes <= _WATCHED_BYTES):
-                x.host_may_differ, data = False, self.host.read(x.address, x.size_bytes)
-                if not np.array_equal(data, x.contents.data):
-                    x.published = Contents(zeroed(x.size_bytes), given=True)
-                    x.published.data[:] = data
-                    self.replace(x, x.published)
+        for x in (x for x in allocations if x.is_shared):
+            if x.host_may_differ or x.size_bytes <= _WATCHED_BYTES:
+                self._merge_from_host(x)
+            else:
+                x.used_unchecked = True
 
     def give_to_host(self) -> list[Contents]:
         """After a wait, the host may read and write all that it shares. Returns what it was given."""
         given = []
-        for x in self.allocations.values():
-            if x.is_shared and x.published is not x.contents:
-                before, x.published = x.published, self.known(x)
-                if not (before and x.published.stale and x.published.data is before.data):
-                    self.host.write(x.address, x.published.data)
-                given.append(x.published)
-            x.host_may_differ = True
+        for x in (x for x in self.allocations.values() if x.is_shared):
+            if (x.used_unchecked or x.published is not x.contents) and self._merge_from_host(x) and x.used_unchecked:
+                given.append(Contents(x.contents.data, stale=_MISSED_CHANGE))
+            if x.published is not x.contents:
+                contents = self.known(x)
+                if contents.data is not x.published.data:
+                    self.host.write(x.address, contents.data)
+                x.publish(contents)
+                given.append(contents)
+            x.host_may_differ, x.used_unchecked = True, False
         return given
+
+    def _merge_from_host(self, x: Allocation) -> bool:
+        """Whether the host has changed any bytes. It may do so while kernels write others."""
+        x.host_may_differ, data = False, self.host.read(x.address, x.size_bytes)
+        if np.array_equal(data, (before := x.published).data):
+            return False
+        x.publish(Contents(zeroed(x.size_bytes), given=True))
+        x.published.data[:] = data
+        if before is x.contents:
+            self.replace(x, x.published)
+            return True
+        changed = np.flatnonzero(data != before.data)
+        values = data[changed]
+
+        def run(buffers: Mapping[int, np.ndarray], _budget: int) -> int:
+            buffers[x.slot][changed] = values
+            return 0
+
+        self.replace(x, self.executor.defer(Step("the host", run, 0, {x.slot: x.contents}, []), [x.slot])[x.slot])
+        return True
 
     def _count_kept(self, old: Contents) -> None:
         self._kept_bytes += old.data.size if old.given and old.readers else 0

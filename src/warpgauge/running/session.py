@@ -9,9 +9,9 @@ import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from warpgauge.errors import InputError
 from warpgauge.running.calls import Runtime, answer
@@ -21,6 +21,7 @@ from warpgauge.running.standin.library import libraries_for
 
 _GRACE_S = 0.25  # for a stopped program to flush its output
 _PRELOAD_SEPARATORS = re.compile(r"[\s:$]")
+_T = TypeVar("_T")
 
 
 class Ending(NamedTuple):
@@ -40,13 +41,21 @@ def run_program(executable: Path, arguments: Sequence[str], device: Device, *, s
         try:
             with contextlib.suppress(Gone):
                 while True:
-                    channel.answer(*answer(runtime, *channel.next_call()))
-            program.wait()
+                    channel.answer(*answer(runtime, *_patiently(channel.next_call)))
+            _patiently(program.wait)
         except Halt as halt:
             stopped = str(halt)
         finally:
             _stop(program, channel)
     return Ending(program.returncode, dict(runtime.uncovered), stopped)
+
+
+def _patiently(wait: Callable[[], _T]) -> _T:
+    """Between calls the record is whole, so a program that hangs can be interrupted and still get its report."""
+    try:
+        return wait()
+    except KeyboardInterrupt:
+        raise Halt("It was interrupted.") from None
 
 
 def _start(
