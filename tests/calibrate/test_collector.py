@@ -20,7 +20,7 @@ def opened():
 
 
 def test_readings_arrive_as_json_would_hold_them(opened):
-    first, second = (opened.take(card.part(card.read)) for _ in range(2))
+    first, second = (opened.take(card.read) for _ in range(2))
     assert opened.facts == card.FACTS
     assert first.samples == second.samples == {"process": first.samples["process"], "cycles": [0, 1, 2], "mean": 7}
     assert (first.throttling, first.other_processes) == (["heat"], 1)
@@ -31,16 +31,16 @@ def test_readings_arrive_as_json_would_hold_them(opened):
     [(card.fault, "outside its memory"), (card.crash, "without an answer"), (card.divide_by_zero, "ZeroDivisionError")],
 )
 def test_the_part_after_a_failure_gets_a_fresh_process(opened, collect, message):
-    before = opened.take(card.part(card.read)).samples["process"]
+    before = opened.take(card.read).samples["process"]
     with pytest.raises(WarpgaugeError, match=message):
-        opened.take(card.part(collect))
-    assert opened.take(card.part(card.read)).samples["process"] != before
+        opened.take(collect)
+    assert opened.take(card.read).samples["process"] != before
 
 
 def test_a_part_that_hangs_is_ended(opened):
-    process = opened.take(card.part(card.read)).samples["process"]
+    process = opened.take(card.read).samples["process"]
     with pytest.raises(WarpgaugeError, match=r"not answered after 0\.2 s"):
-        opened.take(card.part(card.hang), timeout_s=0.2)
+        opened.take(card.hang, timeout_s=0.2)
     assert process not in [child.pid for child in multiprocessing.active_children()]
 
 
@@ -77,12 +77,13 @@ def test_the_command_carries_on_after_a_fault(calibrate):
 
 
 def test_an_interruption_keeps_what_was_measured(calibrate, monkeypatch):
-    take = Collector.take
+    take, taken = Collector.take, []
 
-    def take_or_interrupt(self, part):
-        if part.name == "second":
+    def take_or_interrupt(self, collect):
+        if taken:
             raise KeyboardInterrupt
-        return take(self, part)
+        taken.append(collect)
+        return take(self, collect)
 
     monkeypatch.setattr(Collector, "take", take_or_interrupt)
     status, _, err = calibrate(*(card.part(card.read, name) for name in ("first", "second", "third")))

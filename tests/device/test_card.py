@@ -117,7 +117,7 @@ def test_throttling_is_named_by_nvmls_own_constants(monkeypatch):
 
 def test_the_kernel_record_and_the_codes_are_those_of_cuptis_header():
     record = cupti.KernelRecord
-    offsets = {name: getattr(record, name).offset for name in ("kind", "start", "end")}
+    offsets = {name: getattr(record, name).offset for name in ("kind", "start", "end", "name")}
     offsets |= {"gridX": record.shape.offset, "blockZ": record.shape.offset + 20}
     offsets |= {"correlationId": record.correlation.offset}
     claims = [f"offsetof(CUpti_ActivityKernel10, {name}) == {offset}" for name, offset in offsets.items()]

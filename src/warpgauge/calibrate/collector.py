@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import TYPE_CHECKING, Any
 
-from warpgauge.calibrate.part import Part, explained
+from warpgauge.calibrate.part import Samples, explained
 from warpgauge.calibrate.recording import Take
 from warpgauge.errors import InputError, WarpgaugeError
 
@@ -40,11 +40,11 @@ class Collector:
         self._process: BaseProcess | None = None
         self.facts: Facts = self._start()
 
-    def take(self, part: Part, timeout_s: float = TIMEOUT_S) -> Take:
+    def take(self, collect: Callable[[Card], Samples], timeout_s: float = TIMEOUT_S) -> Take:
         if self._process is None:
             self._start()
         with contextlib.suppress(BrokenPipeError):  # the process has died, which the answer will say
-            self._pipe.send(part)
+            self._pipe.send(collect)
         return self._answer(timeout_s)
 
     def close(self) -> None:
@@ -100,10 +100,10 @@ def _serve(pipe: Connection, opener: Callable[[int], Card], index: int) -> None:
     os._exit(0)  # CUDA's own exit would wait for a kernel that hangs
 
 
-def _take(card: Card, part: Part) -> Take:
+def _take(card: Card, collect: Callable[[Card], Samples]) -> Take:
     before, began = card.state(), time.monotonic()
     # Through JSON, so that a fit gets the same from a card as from a file.
-    samples = json.loads(json.dumps(part.collect(card), default=lambda number: number.tolist()))
+    samples = json.loads(json.dumps(collect(card), default=lambda number: number.tolist()))
     seconds, after = round(time.monotonic() - began, 2), card.state()
     throttling = sorted({*before.throttling, *after.throttling})
     return Take(samples, seconds, throttling, max(before.other_processes, after.other_processes))

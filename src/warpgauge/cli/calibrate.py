@@ -66,7 +66,7 @@ def calibrate(
             print(f"Compiling the benchmarks for the {printable(collector.facts.name)}", file=sys.stderr)
             compile_all(parts, collector.facts.arch)
             try:
-                _run(calibrator, parts, collector.take)
+                _run(calibrator, parts, lambda part: collector.take(part.collect))
             except KeyboardInterrupt:
                 print(f"Interrupted. {_how_to_finish(calibrator, parts, samples, device)}", file=sys.stderr)
                 raise

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -107,9 +108,16 @@ class Card:
         """Reading evicts what L2 holds, and leaves no dirty line for the next kernel to write back."""
         self.sweep("evict", self._evictor, np.uint64(self.evictor_bytes // 16))
 
-    def hold(self, duration_us: int) -> None:
+    def hold(self, duration_us: int, blocks: int = 1) -> None:
         """Launches a kernel that only waits."""
-        self._housekeeping.function("hold").launch(1, 1, np.uint64(1000 * duration_us))
+        self._housekeeping.function("hold").launch(blocks, 1, np.uint64(1000 * duration_us))
+
+    @contextlib.contextmanager
+    def profiled(self) -> Iterator[None]:
+        """For a profiler that was told not to profile from the start."""
+        driver.call("cuProfilerStart")
+        yield
+        driver.call("cuProfilerStop")
 
     def sweep(self, symbol: str, *args: np.generic | Memory) -> None:
         """Launches one of housekeeping.cu's grid-stride kernels, on enough threads to fill the card."""
@@ -142,6 +150,33 @@ class Card:
             if not np.isnan(durations_us).any():
                 return durations_us
         raise WarpgaugeError("CUPTI keeps losing the kernel's records. Run `warpgauge doctor`.")
+
+    def kernels_us(self, action: Action) -> list[tuple[str, float]]:
+        """The symbol and the duration of every kernel that `action` starts, a library's too.
+
+        Without CUPTI there is one entry, with no name, for all the time that they take.
+        """
+        if self.why_no_cupti:
+            return [("", self.elapsed_us(action))]
+        self.synchronize()
+        cupti.recorder().drain()
+        action()
+        self.synchronize()
+        self._launched.clear()
+        spans = [(span.symbol, span.duration_us) for span in cupti.recorder().drain()]
+        if not spans or any(np.isnan(duration_us) for _, duration_us in spans):
+            raise WarpgaugeError("CUPTI has lost the kernels' records. Run it again, or run `warpgauge doctor`.")
+        return spans
+
+    def elapsed_us(self, action: Action) -> float:
+        """Between events on the default stream, before and after `action`."""
+        start, end = self._events
+        self.hold(_HOLD_US)  # an idle GPU would stamp the first event and then wait for the host to send the kernel
+        driver.call("cuEventRecord", start, 0)
+        action()
+        driver.call("cuEventRecord", end, 0)
+        self.synchronize()
+        return driver.call("cuEventElapsedTime", start, end) * 1e3
 
     def copy_durations_us(self, memory: Memory, host: np.ndarray, repeats: int, *, to_device: bool) -> np.ndarray:
         """Of copies of all of `host`, by the host's clock. For a pinned copy, pass `Pinned.array` or a slice of it."""
@@ -197,16 +232,10 @@ class Card:
         return [spans[index].duration_us for index in timed]
 
     def _by_events(self, launch: Action, repeats: int, before: Action) -> list[float]:
-        (start, end), durations_us = self._events, []
+        durations_us = []
         for _ in range(repeats):
             before()
-            # An idle GPU would stamp the first event and then wait for the host to send the kernel.
-            self.hold(_HOLD_US)
-            driver.call("cuEventRecord", start, 0)
-            self._launch_one(launch)
-            driver.call("cuEventRecord", end, 0)
-            self.synchronize()
-            durations_us.append(driver.call("cuEventElapsedTime", start, end) * 1e3)
+            durations_us.append(self.elapsed_us(lambda: self._launch_one(launch)))
         self._launched.clear()
         return durations_us
 

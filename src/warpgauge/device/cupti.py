@@ -35,6 +35,8 @@ class KernelRecord(ct.Structure):
         ("shape", ct.c_int32 * 6),  # the grid, then the block
         ("_memory", ct.c_uint8 * 16),
         ("correlation", ct.c_uint32),  # counts the calls to the driver
+        ("_grid_id", ct.c_int64),
+        ("name", ct.c_char_p),
     )
 
 
@@ -45,6 +47,7 @@ class Span(NamedTuple):
     start_ns: int
     shape: tuple[int, ...]
     duration_us: float  # NaN where CUPTI lost the timestamps
+    symbol: str
 
 
 class Unavailable(WarpgaugeError):
@@ -102,7 +105,8 @@ class Recorder:
         while self._library.cuptiActivityGetNextRecord(*arguments) == 0:
             if (record := at.contents).kind == KIND_KERNEL:
                 duration_us = (record.end - record.start) / 1e3 if 0 < record.start <= record.end else math.nan
-                self._spans.append(Span(record.correlation, record.start, tuple(record.shape), duration_us))
+                symbol = (record.name or b"").decode(errors="replace")
+                self._spans.append(Span(record.correlation, record.start, tuple(record.shape), duration_us, symbol))
         del self._lent[address]
 
 

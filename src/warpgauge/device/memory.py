@@ -63,6 +63,10 @@ class Memory(_Allocation):
         if self._checked(array.nbytes):
             driver.call("cuMemcpyDtoH", array.ctypes.data, self.address, array.nbytes)
 
+    def copy_from(self, source: Memory) -> None:
+        if self._checked(source.size_bytes):
+            driver.call("cuMemcpyDtoD", self.address, source.address, source.size_bytes)
+
     def zero(self) -> None:
         if self.size_bytes:
             driver.call("cuMemsetD8", self.address, 0, self.size_bytes)

@@ -6,7 +6,7 @@ import csv
 import operator
 from typing import TextIO
 
-from warpgauge.report.text import printable
+from warpgauge.report.text import inert
 from warpgauge.sweeping.records import Row, Sweep
 
 _OF_ROW = ("kernel", "gpu", "status", "time_us", "slowdown", "leader")
@@ -31,7 +31,7 @@ def write_csv(sweep: Sweep, stream: TextIO) -> None:
     varied = [f"values.{name}" if name in ("rank", *fixed) else name for name in sweep.varied]
     writer = csv.writer(stream, lineterminator="\n")
     writer.writerow(["rank", *varied, *fixed])
-    writer.writerows([_inert(cell) for cell in _cells(row)] for row in sweep.rows)
+    writer.writerows([inert(cell) for cell in _cells(row)] for row in sweep.rows)
 
 
 def _cells(row: Row) -> list[object]:
@@ -48,11 +48,3 @@ def _cells(row: Row) -> list[object]:
         " ".join(found.warnings),
         "",
     ]
-
-
-def _inert(cell: object) -> object:
-    """Text on one line, which a spreadsheet will not take for a formula."""
-    if not isinstance(cell, str):
-        return cell
-    text = printable(" ".join(cell.split()))
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

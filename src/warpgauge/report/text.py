@@ -38,3 +38,11 @@ def size(count_bytes: float) -> str:
 
 def percent(fraction: float) -> str:
     return "<1%" if 0 < fraction < 0.005 else f"{fraction:.0%}"
+
+
+def inert(cell: object) -> object:
+    """A cell of a CSV file: text is on one line, and a spreadsheet will not take it for a formula."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(" ".join(cell.split()))
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text

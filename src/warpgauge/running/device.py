@@ -12,6 +12,7 @@ from warpgauge.capture.file import CONTENTS_BYTES, SUFFIX, write_capture
 from warpgauge.errors import InputError
 from warpgauge.gpu.occupancy import check_launch
 from warpgauge.gpu.records import Gpu
+from warpgauge.kernel.fatbin import cubins_in
 from warpgauge.kernel.records import Kernel
 from warpgauge.launch.records import Launch
 from warpgauge.model.predict import describe
@@ -37,7 +38,11 @@ _UNMODELLED = {
 
 
 class Device:
-    def __init__(self, gpu: Gpu, *, budget: int, most_launches: int, folder: Path | None = None) -> None:
+    def __init__(
+        self, gpu: Gpu, *, budget: int, most_launches: int, folder: Path | None = None, predicts: bool = True
+    ) -> None:
+        """One that `predicts` nothing only computes results."""
+        self._predicts = predicts
         self.gpu, self.memory = gpu, Memory(Executor(budget))
         self.total_bytes = int(gpu.card.get("memory_bytes", _UNKNOWN_MEMORY_BYTES))
         self.histories: dict[Kernel, History] = {}
@@ -103,7 +108,7 @@ class Device:
         self._copied(MEMSET, region)
 
     def load(self, fatbin: bytes) -> Module:
-        return Module(fatbin, self.gpu.arch, self.memory)
+        return Module(lambda: cubins_in(fatbin, self.gpu.arch), self.gpu.arch, self.memory)
 
     def kernel(self, module: Module, symbol: str) -> Kernel:
         return module.kernel(symbol)
@@ -129,9 +134,11 @@ class Device:
         bare = Launch(module.kernel(symbol), grid, block, shared_bytes, parameters, (), {})
         self._admit(bare, stream)
         call, history = Invocation(bare, module, self.memory), self._history(bare.kernel)
+        if not self._predicts:
+            return call.defer(self.gpu, 0, "")
         identity = bare.kernel, call.identity
         warmth: residue.Warmth = identity == self._latest or self._residue
-        entry = history.entry((call.identity, warmth), bare)
+        entry = history.entry((call.identity, warmth), bare, call.sizes)
         if history.wants(entry, bool(call.steering)):
             self._predict(call, history, entry, warmth)
         nearest = history.nearest(entry)
@@ -144,6 +151,7 @@ class Device:
         self._record(lambda timeline: timeline.launch(history.time_us(entry) or self.gpu.dispatch.floor_us, in_graph))
         for kind in _UNMODELLED.keys() & {self.memory.allocations[x].kind for x in call.reads | call.writes}:
             self.warn(_UNMODELLED[kind])
+        return None
 
     def synchronize(self) -> None:
         for contents in self.memory.give_to_host():

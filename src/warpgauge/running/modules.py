@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from warpgauge.kernel.cubin import Cubin, read_cubin
-from warpgauge.kernel.fatbin import cubins_in
 from warpgauge.kernel.load import load_kernel
 from warpgauge.kernel.records import Kernel
 from warpgauge.launch.memory import POINTER_BYTES
@@ -16,14 +16,15 @@ from warpgauge.running.memory import Allocation, Memory, Refused, Region
 
 
 class Module:
-    def __init__(self, fatbin: bytes, arch: str, memory: Memory) -> None:
-        self._fatbin, self._arch, self._memory = fatbin, arch, memory
+    def __init__(self, cubins: Callable[[], list[Path]], arch: str, memory: Memory) -> None:
+        """`cubins` is called on first use."""
+        self._find_cubins, self._arch, self._memory = cubins, arch, memory
         self._kernels: dict[str, Kernel] = {}
         self._variables: dict[str, Allocation] = {}
 
     @functools.cached_property
     def _cubins(self) -> dict[Path, Cubin]:
-        return {path: read_cubin(path.read_bytes()) for path in cubins_in(self._fatbin, self._arch)}
+        return {path: read_cubin(path.read_bytes()) for path in self._find_cubins()}
 
     def kernel(self, symbol: str) -> Kernel:
         if symbol not in self._kernels:

@@ -21,7 +21,7 @@ _NAMES_SHOWN, _LONGEST_NAME = 6, 60
 def totals(
     device: Device, name: str, executable: Executable, ending: Ending, budget: int, advice: bool
 ) -> ProgramPrediction:
-    histories = sorted(device.histories.values(), key=lambda x: -_time_us(x))
+    histories = sorted(device.histories.values(), key=lambda x: -x.total_us)
     kernels = tuple(_kernel(x, advice and rank < ADVISED_KERNELS) for rank, x in enumerate(histories))
     copies = tuple(
         CopyTotal(kind, pinned, len(each), sum(x[0] for x in each), sum(x[1] for x in each))
@@ -57,10 +57,6 @@ def totals(
     )
 
 
-def _time_us(history: History) -> float:
-    return sum(x.count * (history.time_us(x) or 0) for x in history.entries.values())
-
-
 def _kernel(history: History, advice: bool) -> KernelTotal:
     entries, exhibit, by_limiter = history.entries.values(), history.costliest(), Counter[str]()
     for entry in entries:
@@ -71,8 +67,8 @@ def _kernel(history: History, advice: bool) -> KernelTotal:
     warnings = {" ".join(x.split()[:5]): x for sample in history.samples for x in sample.prediction.warnings}
     return KernelTotal(
         name=history.kernel.name,
-        launches=sum(x.count for x in entries),
-        time_us=_time_us(history) if example else None,
+        launches=history.launches,
+        time_us=history.total_us if example else None,
         limiter=max(by_limiter, key=by_limiter.__getitem__, default=None),
         findings=example.findings if example else (),
         predicted_launches=sum(x.count for x in entries if x.own),

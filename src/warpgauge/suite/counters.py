@@ -1,0 +1,94 @@
+"""Characters from Nsight Compute's hardware counters. It runs the cases again, in a process of its own."""
+
+from __future__ import annotations
+
+import csv
+import pickle
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from warpgauge.kernel.names import demangle, signature_of
+from warpgauge.suite.benchmark import Unavailable
+from warpgauge.suite.catalog import Case
+from warpgauge.suite.character import character_of, mean_character
+from warpgauge.suite.records import Character, Row
+
+MARKER = "hold"  # a kernel that is profiled before each case, with its number of blocks less one as the case's index
+
+_SHARE = "pct_of_peak_sustained_elapsed"
+_METRICS = (  # in the order of character.FEATURES
+    f"gpu__dram_throughput.avg.{_SHARE}",
+    f"lts__throughput.avg.{_SHARE}",
+    f"l1tex__throughput.avg.{_SHARE}",
+    f"l1tex__data_pipe_lsu_wavefronts_mem_shared.sum.{_SHARE}",
+    f"sm__pipe_fma_cycles_active.avg.{_SHARE}",
+    f"sm__pipe_fp64_cycles_active.avg.{_SHARE}",
+    f"sm__pipe_alu_cycles_active.avg.{_SHARE}",
+    f"sm__inst_executed_pipe_xu.avg.{_SHARE}",
+    f"sm__pipe_tensor_cycles_active.avg.{_SHARE}",
+    "sm__inst_executed.avg.per_cycle_elapsed",
+    "smsp__warps_eligible.avg.per_cycle_active",
+    "sm__warps_active.avg.pct_of_peak_sustained_active",
+)
+_DURATION = "gpu__time_duration.sum"
+_TIMEOUT_S_PER_CASE = 60
+_LEAST_COVERED = 0.9  # of a row's time
+
+
+def counted(cases: Sequence[Case], rows: Mapping[str, Row], device: int) -> dict[str, Character]:
+    """By the names of the rows. Raises Unavailable, with the reason, if the counters cannot be read."""
+    if not (ncu := shutil.which("ncu") or shutil.which("ncu", path="/usr/local/cuda/bin")):
+        raise Unavailable("Nsight Compute (ncu) is not installed.")
+    found: dict[str, Character] = {}
+    # A library's launches cannot be chosen from outside, so of those with one kernel and shape only the first counts.
+    for own, flags in ((True, ()), (False, ("--filter-mode=per-launch-config", "--launch-count=1"))):
+        if chosen := [x for x in cases if bool(x.kind.source()) == own]:
+            found |= characters_in(_profile(ncu, flags, chosen, rows, device), [rows[x.name] for x in chosen])
+    return found
+
+
+def _profile(ncu: str, flags: Sequence[str], cases: Sequence[Case], rows: Mapping[str, Row], device: int) -> str:
+    with tempfile.TemporaryDirectory(prefix="warpgauge-") as folder:
+        log = Path(folder, "counters.csv")
+        command = [
+            ncu, "--clock-control=none", "--cache-control=none", "--profile-from-start=off", "--csv", "--page=raw",
+            "--print-units=base", "--print-kernel-base=mangled", f"--log-file={log}",
+            f"--metrics={','.join((_DURATION, *_METRICS))}", *flags, sys.executable, "-m", "warpgauge.suite.profiled",
+        ]  # fmt: skip
+        work = pickle.dumps((device, [(x, {k.name: k.launches for k in rows[x.name].kernels}) for x in cases]))
+        try:
+            done = subprocess.run(command, input=work, capture_output=True, timeout=_TIMEOUT_S_PER_CASE * len(cases))
+        except subprocess.TimeoutExpired:
+            raise Unavailable("Nsight Compute did not finish.") from None
+        text = log.read_text("utf-8", "replace") if log.exists() else ""
+    if not any(line.startswith('"') for line in text.splitlines()):
+        errors = [line.removeprefix("==ERROR== ") for line in text.splitlines() if line.startswith("==ERROR==")]
+        said = (*errors, *done.stderr.decode(errors="replace").splitlines()[-1:], "It gave no reason.")[0]
+        raise Unavailable(f"Nsight Compute read no counters: {said[:300]}")
+    return text
+
+
+def characters_in(text: str, rows: Sequence[Row]) -> dict[str, Character]:
+    """Each kernel is weighted by its time in its row. One that a case lacks is taken from the latest that had it."""
+    launches: list[defaultdict[str, list[tuple[Character, float]]]] = [defaultdict(list) for _ in rows]
+    current: defaultdict[str, list[tuple[Character, float]]] = defaultdict(list)
+    for record in list(csv.DictReader(x for x in text.splitlines() if x.startswith('"')))[1:]:  # after the units
+        if record["Kernel Name"] == MARKER:
+            current = launches[int(record["Grid Size"].strip("()").split(",")[0]) - 1]
+        elif all(record.get(x, "n/a") not in ("n/a", "nan", "") for x in (_DURATION, *_METRICS)):
+            values = [float(record[x].replace(",", "")) / (100 if "pct" in x else 1) for x in (*_METRICS, _DURATION)]
+            current[signature_of(demangle(record["Kernel Name"])).name].append(
+                (character_of("ncu", values[:-1]), values[-1])
+            )
+    found, latest = {}, dict[str, Character]()
+    for row, own in zip(rows, launches, strict=True):
+        latest |= {name: mean_character(each) for name, each in own.items()}
+        weighted = [(latest[x.name], x.time_us) for x in row.kernels if x.name in latest]
+        if sum(time_us for _, time_us in weighted) > _LEAST_COVERED * sum(x.time_us for x in row.kernels):
+            found[row.name] = mean_character(weighted)
+    return found

@@ -1,0 +1,99 @@
+"""A benchmark on the stand-in device: its results from the emulator, and its times from the predictor."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from warpgauge.errors import WarpgaugeError
+from warpgauge.gpu.occupancy import residency
+from warpgauge.gpu.records import Gpu
+from warpgauge.running.device import Device, Refused, Region
+from warpgauge.running.modules import Module
+from warpgauge.suite.benchmark import Argument, Array, Benchmark, Shape, Unavailable, packed
+from warpgauge.suite.catalog import Case
+from warpgauge.suite.sources import cubin_path
+
+if TYPE_CHECKING:
+    from warpgauge.device.card import Card
+
+_MOST_LAUNCHES = 100_000
+_VERIFYING_BUDGET = 300_000_000
+
+
+class EmulatedTarget:
+    def __init__(self, kind: type[Benchmark], gpu: Gpu, budget: int, predicts: bool) -> None:
+        self.sms = gpu.sms
+        self.device = Device(gpu, budget=budget, most_launches=_MOST_LAUNCHES, predicts=predicts)
+        source = kind.source()
+        self._module = Module(lambda: [cubin_path(source, gpu.arch)] if source else [], gpu.arch, self.device.memory)
+
+    @property
+    def card(self) -> Card:
+        raise Unavailable("It needs a real GPU.")
+
+    def empty(self, shape: Shape, dtype: DTypeLike) -> Array:
+        array = Array(0, tuple(np.atleast_1d(shape).tolist()), np.dtype(dtype))
+        return array._replace(address=self.device.allocate(max(array.size_bytes, 1)))
+
+    def upload(self, data: np.ndarray) -> Array:
+        self.write(array := self.empty(data.shape, data.dtype), data)
+        return array
+
+    def write(self, array: Array, data: np.ndarray) -> None:
+        if data.size:
+            own = np.array(data, array.dtype, order="C").reshape(array.shape).reshape(-1).view(np.uint8)
+            self.device.upload(_region(array), own, pinned=False, waits=True)
+
+    def download(self, array: Array) -> np.ndarray:
+        data = self.device.download(_region(array), pinned=False, waits=True)
+        return data.copy().view(array.dtype).reshape(array.shape)
+
+    def zero(self, array: Array) -> None:
+        self.device.fill(_region(array), 0)
+
+    def copy(self, target: Array, source: Array) -> None:
+        self.device.copy(_region(target), _region(source))
+
+    def blocks_per_sm(self, kernel: str, threads: int, shared: int = 0) -> int:
+        return residency(self.device.gpu.limits, self._module.kernel(kernel), threads, shared).blocks_per_sm
+
+    def launch(
+        self, kernel: str, grid: Shape, block: Shape, *args: Argument, shared: int = 0, cooperative: bool = False
+    ) -> None:
+        parameters, values, data = self._module.kernel(kernel).parameters, list(map(packed, args)), bytearray()
+        if (sizes := list(map(len, values))) != [x.size for x in parameters]:
+            raise TypeError(f"{kernel} takes arguments of {[x.size for x in parameters]} bytes, not {sizes}")
+        for parameter, value in zip(parameters, values, strict=True):
+            data += bytes(parameter.offset - len(data)) + value
+        try:
+            self.device.launch(self._module, kernel, _sides(grid), _sides(block), shared, bytes(data), stream=0)
+        except Refused:
+            raise WarpgaugeError(next(reversed(self.device.warnings))) from None
+
+
+def _region(array: Array) -> Region:
+    return Region(array.address, array.size_bytes)
+
+
+def _sides(shape: Shape) -> tuple[int, int, int]:
+    x, y, z = (*np.atleast_1d(shape).tolist(), 1, 1)[:3]
+    return x, y, z
+
+
+def emulate(case: Case, gpu: Gpu) -> tuple[Benchmark, Any]:
+    """Runs it twice, as a card would, and verifies it. Returns it with its output."""
+    benchmark, target = case.instance(), EmulatedTarget(case.kind, gpu, _VERIFYING_BUDGET, predicts=False)
+    benchmark.make_input(np.random.default_rng(case.seed))
+    benchmark.prepare(target)
+    for _ in range(2):
+        benchmark.reset(target)
+        benchmark.run(target)
+    output = benchmark.output(target)
+    for name, reason in target.device.stale:
+        raise WarpgaugeError(f"The emulator gave up on {name}: {reason}")
+    benchmark.check(output)
+    benchmark.compare(output, benchmark.reference())
+    return benchmark, output

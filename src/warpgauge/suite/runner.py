@@ -1,0 +1,41 @@
+"""Runs cases in a process of its own, so that a fault or a hang costs only its own row."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from warpgauge.calibrate.collector import Collector
+from warpgauge.calibrate.part import Samples
+from warpgauge.errors import WarpgaugeError
+from warpgauge.suite.catalog import Case
+from warpgauge.suite.records import Row
+from warpgauge.suite.sources import compile_all
+
+if TYPE_CHECKING:
+    from warpgauge.device.card import Card
+
+
+def measured_rows(cases: Sequence[Case], collector: Collector) -> Iterator[Row]:
+    """Those that time themselves come first: once CUPTI has started, kernels no longer overlap."""
+    compile_all(filter(None, (case.kind.source() for case in cases)), collector.facts.arch)
+    for case in sorted(cases, key=lambda x: x.kind.level != "study"):
+        try:
+            take = collector.take(functools.partial(_measure, case))
+        except WarpgaugeError as error:
+            yield case.row("failed", str(error))
+            continue
+        row = msgspec.convert(take.samples, Row)
+        doubts = [f"The clock was held down by {' and '.join(take.throttling)}."] * bool(take.throttling)
+        doubts += ["Another process used the GPU."] * bool(take.other_processes)
+        yield replace(row, warnings=(*row.warnings, *doubts))
+
+
+def _measure(case: Case, card: Card) -> Samples:
+    from warpgauge.suite.on_card import measure  # only the process that uses the card loads CUDA
+
+    return msgspec.to_builtins(measure(case, card), enc_hook=lambda number: number.item())
