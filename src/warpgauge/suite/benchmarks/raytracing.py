@@ -12,7 +12,9 @@ _BLOCK = (8, 16)
 _MOST = {"width": 1 << 15, "height": 1 << 15, "samples": 1 << 12, "spheres": 1 << 12, "bounces": 1 << 8}
 _SAMPLED_PATHS = 1 << 15
 # Each bounce off a sphere magnifies rounding, so a few paths end far from where they would in double precision.
-_ASTRAY_LIGHT, _ASTRAY_SHARE, _ASTRAY_BY_CHANCE = 0.002, 0.003, 4
+# More spheres are smaller ones, which magnify it more.
+_ASTRAY_LIGHT, _ASTRAY_BY_CHANCE = 0.002, 4
+_ASTRAY_SHARE, _ASTRAY_PER_SPHERE_BOUNCE, _LONG_PATH = 1e-3, 1.25e-6, 32
 
 
 class Raytracing(Benchmark):
@@ -67,7 +69,8 @@ class Raytracing(Benchmark):
     def compare(self, output: np.ndarray, expected: np.ndarray) -> None:
         """Errors are in units of one path's light, which is at most 1."""
         errors = np.abs(output - expected).max(1) * self.p["samples"]
-        allowed = _ASTRAY_BY_CHANCE + _ASTRAY_SHARE * errors.size * self.p["samples"]
+        share = _ASTRAY_SHARE + _ASTRAY_PER_SPHERE_BOUNCE * self.p["spheres"] * min(self.p["bounces"], _LONG_PATH)
+        allowed = _ASTRAY_BY_CHANCE + share * errors.size * self.p["samples"]
         if (astray := np.count_nonzero(~(errors <= _ASTRAY_LIGHT))) > allowed:
             raise WrongResult(f"{astray:,} of {errors.size:,} pixels are wrong, and rounding explains {allowed:,.0f}.")
         expect(
