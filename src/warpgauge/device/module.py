@@ -11,6 +11,7 @@ import numpy as np
 from cuda.bindings import driver as cu
 
 from warpgauge.device import driver
+from warpgauge.device.calls import Call
 from warpgauge.device.failures import DriverError
 from warpgauge.device.memory import Memory, Resource
 
@@ -88,6 +89,18 @@ class Function:
         else:
             driver.call("cuLaunchKernel", self._handle, *shape, shared, 0, pointers.ctypes.data, 0)
         self._launched.append(shape)
+
+    def prepared(
+        self, grid: Shape, block: Shape, *args: Argument, shared: int = 0, cooperative: bool = False, stream: int = 0
+    ) -> Call:
+        """A launch to be submitted later, as often as is wanted. It is unlisted."""
+        packed = np.frombuffer(self._packed(args), np.uint8)
+        pointers = self._starts + np.uint64(packed.ctypes.data)
+        self._allow_shared(shared)
+        common = self._handle, *_sides(grid), *_sides(block), shared, cu.CUstream(stream), pointers.ctypes.data
+        if cooperative:
+            return Call("cuLaunchCooperativeKernel", *common, keeps=(packed, pointers))
+        return Call("cuLaunchKernel", *common, 0, keeps=(packed, pointers))
 
     def bare_launch(self, blocks: int = 1) -> Callable[[], object]:
         """The driver's call alone, unchecked and unlisted, for a kernel without parameters."""
