@@ -25,6 +25,12 @@ __global__ void spin(const int* lengths, float* out, int more) {
   out[blockIdx.x * blockDim.x + threadIdx.x] = sum;
 }
 
+__global__ void gate(float* out, int step) {
+  float sum = 0;
+  for (int i = 0; i < (step % 50 == 49 ? 100000 : 1); i++) sum = sum * sum + 1;
+  out[threadIdx.x] = sum;
+}
+
 template <class T> T* allocate(size_t count) {
   T* x;
   cudaMalloc(&x, count * sizeof(T));
@@ -64,6 +70,8 @@ int main(int argc, char** argv) {
   } else if (name == "growing") {
     cudaMemset(x, 0, 4);
     for (int i = 0; i < number; i++) spin<<<1, 32>>>(x, f, 16 * i);
+  } else if (name == "periodic") {
+    for (int i = 0; i < 500; i++) gate<<<1, 32>>>(f, i);
   } else if (name == "pointers") {
     int *table[] = {x, y}, **d_table = allocate<int*>(2);
     cudaMemcpy(d_table, table, sizeof table, cudaMemcpyHostToDevice);

@@ -84,6 +84,11 @@ def test_the_host_may_write_managed_memory_between_launches():
     assert (out[0], out[-1], "without a wait" in result.stale[0].reason) == ("5", "7", True)
 
 
+def test_a_long_launch_now_and_then_is_not_missed():
+    long_us = 100_000 * 4 / H100.clock_mhz  # a multiply-add takes 4 cycles
+    assert 10 * long_us < run("periodic")[0].kernel_time_us - 500 * H100.dispatch.floor_us < 15 * long_us
+
+
 def test_the_limit_of_launches_stops_the_program():
     result, _ = run("unread", 100, max_launches=7)
     assert (result.kernels[0].launches, "limit of 7 launches" in result.stopped) == (7, True)

@@ -3,6 +3,7 @@
 import csv
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import msgspec
 import numpy as np
@@ -114,7 +115,7 @@ def test_a_size_that_does_not_fit_is_refused_before_anything_is_allocated():
 
 
 def test_without_counters_the_predictor_tells_the_use(suite, monkeypatch):
-    monkeypatch.setattr(counters.shutil, "which", lambda *_, **__: None)
+    monkeypatch.setattr(counters, "shutil", SimpleNamespace(which=lambda *_, **__: None))
     timed = row(kernels=(KernelTime("gups_update", 1, 10.0),))
     found = json.loads(suite("gups", "--size=1", "--set=updates=2**18", "--json", answers=[timed])[1])
     assert found["rows"][0]["character"]["source"] == "predictor"

@@ -46,7 +46,7 @@ def assumptions(machine: Machine) -> dict[str, str]:
             f"The loop at {loop_place(machine, number)} waits for blocks that were not run, so each wait was cut short."
         )
     if machine.control["printed"]:
-        warnings["printf"] = "The kernel calls printf, whose time is left out."
+        warnings["printf"] = "The kernel calls printf, whose time is left out. Nothing is printed."
     return warnings
 
 

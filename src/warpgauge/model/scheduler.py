@@ -55,6 +55,8 @@ def run_sm(
             ended = _advance(sm, scheduler, warp, costs, work, now)
             if warp.weight > sm.stretch or (warp.weight != sm.weight == sm.stretch > 1):
                 restretch(sm, warps, now)
+            if ended:  # it keeps its place until its atomics have been answered
+                outcome.stalls[warp.pc - 1, Reason.GLOBAL_MEMORY.value] += sm.stretch * max(warp.loads_done - now, 0.0)
             if ended or barrier >= 0:
                 woken = arrive(sm, schedulers, warps, blocks[warp.block], warp, work, -1 if ended else barrier, now)
                 if has_room(sm, work):

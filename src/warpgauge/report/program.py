@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator
 
 from rich.console import Console, RenderableType
@@ -26,18 +27,20 @@ def _parts(result: ProgramPrediction) -> Iterator[RenderableType]:
     ending = "stopped" if result.stopped else f"exit status {status}" if status >= 0 else f"killed by signal {-status}"
     yield Text.assemble("\n", (printable(result.program), "bold"), f"\n{printable(result.gpu)}, {ending}\n")
     rest = f"{'-' * (result.launch_time_us < 0)}{duration(abs(result.launch_time_us))}"
+    hidden = ", less the start-up that queued kernels hide" * (result.launch_time_us < 0)
+    launches = _counted(sum(x.launches for x in result.kernels), "launch", "es")
     doubts = {
         "the program was cut short": bool(result.stopped) or status < 0,
-        "some work is left out": bool(result.uncovered) or any(x.time_us is None for x in result.kernels),
+        "some work is left out": bool(result.uncovered) or any(x.error for x in result.kernels),
         "stale results were used": bool(result.stale),
     }
     in_doubt = "; ".join(doubt for doubt, holds in doubts.items() if holds)
     yield labelled([
         ("Total", Text.assemble((duration(result.total_time_us), "bold"), ", without the host's own computing")),
         *([("In doubt", Text(f"{in_doubt.capitalize()}. See the warnings.", "yellow"))] if in_doubt else []),
-        ("Kernels", f"{duration(result.kernel_time_us)} in {sum(x.launches for x in result.kernels):,} launches"),
+        ("Kernels", f"{duration(result.kernel_time_us)} in {launches}"),
         ("Copies", duration(result.copy_time_us)),
-        ("Launching", f"{rest} for calls and waits"),
+        ("Launching", f"{rest} for calls and waits{hidden}"),
     ])  # fmt: skip
     if result.kernels:
         columns = ("Kernel", "Launches", "Time", "Share", "Each", "Limiter")
@@ -55,7 +58,13 @@ def _parts(result: ProgramPrediction) -> Iterator[RenderableType]:
     if result.warnings:
         yield from (Text(), labelled([("Warning", Text(printable(x), "yellow")) for x in result.warnings]))
     if saved := [x for kernel in result.kernels for x in kernel.captures]:
-        yield Text(printable(f"\nSaved {len(saved):,} captures. Explain one with: warpgauge predict {saved[0]}"))
+        yield Text(
+            f"\nSaved {_counted(len(saved), 'capture', 's')}. Try: warpgauge predict {printable(shlex.quote(saved[0]))}"
+        )
+
+
+def _counted(count: int, noun: str, plural_ending: str) -> str:
+    return f"{count:,} {noun}{plural_ending * (count != 1)}"
 
 
 def _short(name: str, columns: int) -> str:

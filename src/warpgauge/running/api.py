@@ -67,8 +67,11 @@ def run(
     from warpgauge.running.session import run_program
     from warpgauge.running.totals import totals
 
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make {folder}: {error.strerror}. Name another folder with -o.") from None
     device = Device(chosen, budget=allowed, most_launches=max_launches, folder=folder)
     ending = run_program(executable.path, [str(x) for x in args], device, stdout=stdout)
     return totals(device, paths[0].name, executable, ending, allowed, advice)

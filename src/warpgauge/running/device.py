@@ -138,7 +138,7 @@ class Device:
             return call.defer(self.gpu, 0, "")
         identity = bare.kernel, call.identity
         warmth: residue.Warmth = identity == self._latest or self._residue
-        entry = history.entry((call.identity, warmth), bare, call.sizes)
+        entry = history.entry((call.identity, warmth), bare, lambda: call.sizes(self.gpu))
         if history.wants(entry, bool(call.steering)):
             self._predict(call, history, entry, warmth)
         nearest = history.nearest(entry)

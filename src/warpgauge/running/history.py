@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,7 +20,7 @@ _ALWAYS, _GAP_SHARE = 16, 1 / 8
 # The same, once this many predictions in a row were what their neighbours foretold.
 _AGREEING, _AGREEMENT, _WIDE_GAP_SHARE = 4, 0.03, 1 / 2
 _ALIKE_RATIO = 4 / 3  # of the blocks
-_CLOSE_RATIO = 1.6  # of a size among the arguments
+_CLOSE_RATIO = 1.6  # of a size
 _FEW_THREADS_SHARE = 0.1
 _MOST_FAILURES = 3
 
@@ -75,8 +75,9 @@ class History:
     def total_us(self) -> float:
         return sum(x.count * (self.time_us(x) or 0) for x in self.entries.values())
 
-    def entry(self, identity: Hashable, launch: Launch, sizes: tuple[int, ...] = ()) -> Entry:
-        entry = self.entries.setdefault(identity, Entry(launch.blocks, launch.block, len(self.entries) + 1, sizes))
+    def entry(self, identity: Hashable, launch: Launch, sizes: Callable[[], tuple[int, ...]]) -> Entry:
+        if not (entry := self.entries.get(identity)):
+            entry = self.entries[identity] = Entry(launch.blocks, launch.block, len(self.entries) + 1, sizes())
         entry.count += 1
         return entry
 
@@ -128,7 +129,8 @@ class History:
             if _is_same_block(x.prediction.block, entry.block)
             and size / _ALIKE_RATIO <= self._size(x.blocks) <= size * _ALIKE_RATIO
         ]
-        return [x for x in shaped if all(map(_are_close, x.sizes, entry.sizes))] or shaped
+        as_long = [x for x in shaped if _are_close(x.sizes[0], entry.sizes[0])] or shaped
+        return [x for x in as_long if all(map(_are_close, x.sizes, entry.sizes))] or as_long
 
     def _has_new_size(self, entry: Entry) -> bool:
         """Small launches all agree, and so say nothing of a larger one in the same grid."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from warpgauge.emulate.faults import explain
-from warpgauge.emulate.machine import NEVER, Machine, Stopped
+from warpgauge.emulate.machine import NEVER, Machine, Patience, Stopped
 from warpgauge.emulate.pointers import Roots, Uses, uses_of
 from warpgauge.emulate.slicing import Evaluation
 from warpgauge.emulate.state import Status
@@ -25,6 +25,7 @@ from warpgauge.running.modules import Module
 
 # Starting the emulator takes about as long as it needs for this many warp instructions.
 START_COST = 5000
+_PROBE_BUDGET = 50_000
 _ABSENT = Buffer("memory that the kernel has no pointer to", "u8", 0, pattern=Pattern.CONSTANT)
 
 
@@ -62,6 +63,8 @@ class Invocation:
         self._pointers = {**self._banks, 0: bytes(wide)}
         self._uses = uses = _uses(kernel)
         self.reachable = set().union(*(memory.slots_in(data) for data in self._pointers.values()))
+        if any(x.size > POINTER_BYTES for x in kernel.parameters):  # a packed struct's pointers are not aligned
+            self.reachable.update(*(memory.slots_in(bare.parameters[skip:]) for skip in range(1, POINTER_BYTES)))
         memory.take_from_host(self._allocations(self.reachable))
         if not all(map(self._pointees, uses.reads | uses.writes)):
             self._follow_pointers()
@@ -75,14 +78,23 @@ class Invocation:
         data = [(x.slot, x.contents.serial) for x in self._allocations(self.steering)]
         return launch.grid, launch.block, launch.dynamic_shared_bytes, *steered, *data
 
-    @property
-    def sizes(self) -> tuple[int, ...]:
-        """The magnitude of each word that steers it, such as a loop's count. Those of pointers are zero."""
+    def sizes(self, gpu: Gpu) -> tuple[int, ...]:
+        """What is cheap to know of its length: a block's instructions, and each number that steers it."""
         kernel, words = self.bare.kernel, self._uses.steering_words
         if words is None:
             words = frozenset((0, kernel.parameter_offset + x.offset) for x in kernel.parameters if x.kind == "integer")
         numbers = {x: int.from_bytes(_word(self._banks, *x, 4), "little", signed=True) for x in sorted(words)}
-        return tuple(0 if self._pointees(frozenset({x})) else abs(number) for x, number in numbers.items())
+        magnitudes = (0 if self._pointees(frozenset({x})) else abs(number) for x, number in numbers.items())
+        return 0 if self.steering else self._first_blocks_instructions(gpu), *magnitudes
+
+    def _first_blocks_instructions(self, gpu: Gpu) -> int:
+        launch = replace(self.bare, buffers=tuple(self._buffers(with_data=False)))
+        machine = Machine(launch, Evaluation.STEERING, sms=gpu.sms, block_budget=_PROBE_BUDGET, forgiving=True)
+        try:
+            execution = machine.run(np.zeros(1, np.int64), Patience(0, 0, 0))
+        except Stopped as stopped:
+            return _PROBE_BUDGET if stopped.status == Status.OVER_BUDGET else 0
+        return int(execution.weights @ (execution.runs["end"] - execution.runs["start"]))
 
     def for_prediction(self) -> Launch:
         """Settles what steers it. The rest have their latest contents, if they have had any."""
