@@ -15,7 +15,7 @@ from warpgauge.errors import WarpgaugeError
 
 if TYPE_CHECKING:
     from warpgauge.device.card import Card
-    from warpgauge.suite.records import Point
+    from warpgauge.suite.records import Peer, Point
 
 Parameters = Mapping[str, int]
 Shape = int | Sequence[int]
@@ -136,11 +136,15 @@ class Benchmark:
         """The same work by a library, to be timed in the same way after `reset`. It may raise Unavailable."""
         return None
 
+    def close(self) -> None:
+        """On a card, however it ended. Frees what libraries hold."""
+
 
 class Curve(Benchmark):
     """A benchmark that times itself, over a range. It verifies what it runs, and raises WrongResult."""
 
-    x_name: ClassVar[str]  # "instances"
+    x_name: str  # "instances"
+    measured_peer: Peer | None = None  # for `points` to set
 
     def points(self, gpu: Target, rng: np.random.Generator) -> Sequence[Point]:
         raise NotImplementedError

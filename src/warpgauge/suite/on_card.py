@@ -86,7 +86,7 @@ def measure(case: Case, card: Card) -> Row:
         return refused
     benchmark, row = case.instance(), case.row("ok")
     try:
-        with target_for(card, case.kind) as gpu:
+        with target_for(card, case.kind) as gpu, contextlib.closing(benchmark):
             rng = np.random.default_rng(case.seed)
             if isinstance(benchmark, Curve):
                 row = _curve(row, benchmark, gpu, rng)
@@ -104,7 +104,7 @@ def _curve(row: Row, benchmark: Curve, gpu: CardTarget, rng: np.random.Generator
     message = f"Verified: {benchmark.check_name}."
     return replace(
         row, message=message, kernel_us=best.time_us, noise=best.noise, rate=best.value, x_name=benchmark.x_name,
-        points=points,
+        points=points, peer=benchmark.measured_peer,
     )  # fmt: skip
 
 
@@ -137,11 +137,28 @@ def _timed(row: Row, benchmark: Benchmark, gpu: CardTarget, with_reference: bool
         row = replace(row, message=f"Verified against {benchmark.reference_name}.", reference=reference)
     try:
         if peer := benchmark.peer(gpu):
-            peer_us = statistics.median(sum(us for _, us in run) for run in _repeated(gpu, benchmark, peer))
-            row = replace(row, peer=Peer(benchmark.peer_name, peer_us, peer_us / kernel_us))
+            row = replace(row, peer=_beside(gpu, benchmark, peer))
     except Unavailable as error:
         row = replace(row, warnings=(*row.warnings, f"Its peer was not run. {error}"))
     return row
+
+
+def _beside(gpu: CardTarget, benchmark: Benchmark, peer: Callable[[], object]) -> Peer:
+    """The two take turns, since a clock that sags under load would favour the one that is timed first."""
+
+    def time_us(run: Callable[[], object]) -> float:
+        benchmark.reset(gpu)
+        return sum(us for _, us in gpu.card.kernels_us(run))
+
+    time_us(peer)
+    ours_us: list[float] = []
+    theirs_us: list[float] = []
+    turns, began = [(ours_us, lambda: benchmark.run(gpu)), (theirs_us, peer)], time.monotonic()
+    while len(ours_us) < _FEWEST_RUNS or (len(ours_us) < _MOST_RUNS and time.monotonic() - began < _RUNS_S):
+        for times_us, run in turns:
+            times_us.append(time_us(run))
+        turns.reverse()
+    return Peer(benchmark.peer_name, statistics.median(theirs_us), float(np.median(np.divide(theirs_us, ours_us))))
 
 
 def _repeated(gpu: CardTarget, benchmark: Benchmark, run: Callable[[], object]) -> list[list[tuple[str, float]]]:
