@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import statistics
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -76,8 +78,13 @@ def _memory(array: Array) -> Memory:
 def target_for(card: Card, kind: type[Benchmark]) -> Iterator[CardTarget]:
     with contextlib.ExitStack() as resources:
         source = kind.source()
-        module = resources.enter_context(card.load(compile_source(source, card.facts.arch))) if source else None
-        yield CardTarget(card, module, resources)
+        yield CardTarget(card, _module(card, source) if source else None, resources)
+
+
+@functools.cache
+def _module(card: Card, source: Path) -> Module:
+    """Never unloaded: CUPTI would give a later kernel at the same address this one's name."""
+    return card.load(compile_source(source, card.facts.arch))
 
 
 def measure(case: Case, card: Card) -> Row:
