@@ -5,7 +5,7 @@
 #include "srad.cu"
 
 // Left alone, the compiler spends so many registers on the loops that only three blocks fit on an SM.
-extern "C" __global__ void __launch_bounds__(THREADS, 5)
+extern "C" __global__ void __launch_bounds__(THREADS, 4)
     srad_cooperative(float* image, float* next, int rows, int columns, float* speckle, int tiles, int iterations) {
   auto grid = cooperative_groups::this_grid();
   for (int iteration = 0; iteration < iterations; ++iteration) {
