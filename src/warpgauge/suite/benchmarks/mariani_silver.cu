@@ -4,7 +4,7 @@
 #include "mandelbrot.cuh"
 
 constexpr int SPLIT = 4;      // parts of a side
-constexpr int SMALLEST = 64;  // a side that is not worth a launch
+constexpr int SMALLEST = 32;  // a side that is not worth a launch
 
 // The grid divides `whole` among its blocks: x and y are its corner, z and w its width and height.
 extern "C" __global__ void mariani_silver(int* dwells, View view, int4 whole, int splits_left) {
