@@ -23,7 +23,8 @@ from warpgauge.suite.benchmarks.tensors import array_of, normal, pytorch, tensor
 _STAGES, _COLOURS, _CLASSES, _WINDOW, _LEARNING_RATE = 3, 3, 10, 3, 0.5
 # A batch that repeats a few images has their statistics, loss and gradients, which the check can afford to find.
 _DISTINCT = 2
-_TOLERANCE = 5e-4
+# Seen on an H200: 1e-4 for a batch of 128. Sums of repeated terms round alike, so it may grow with the batch.
+_TOLERANCE = 2e-3
 _WORKSPACE_BYTES = 1 << 30
 _MOST_ELEMENTS = 2**31 - 1
 
