@@ -204,7 +204,7 @@ class Card:
             driver.wait()
 
         self.synchronize()
-        costs = {"waited": host_us(launch_and_wait), "refused": host_us(empty.bare_launch(blocks=0))}
+        costs = {"waited": host_us(launch_and_wait)}
         self.hold(_HOLD_US_PER_LAUNCH * count)
         driver.call("cuEventRecord", start, 0)
         costs["call"] = host_us(launch)

@@ -102,9 +102,9 @@ class Function:
             return Call("cuLaunchCooperativeKernel", *common, keeps=(packed, pointers))
         return Call("cuLaunchKernel", *common, 0, keeps=(packed, pointers))
 
-    def bare_launch(self, blocks: int = 1) -> Callable[[], object]:
+    def bare_launch(self) -> Callable[[], object]:
         """The driver's call alone, unchecked and unlisted, for a kernel without parameters."""
-        return functools.partial(cu.cuLaunchKernel, self._handle, blocks, 1, 1, 1, 1, 1, 0, cu.CUstream(0), 0, 0)
+        return functools.partial(cu.cuLaunchKernel, self._handle, 1, 1, 1, 1, 1, 1, 0, cu.CUstream(0), 0, 0)
 
     def _packed(self, args: Sequence[Argument]) -> bytes:
         """The driver reads as many bytes as each parameter has, whatever it is given."""

@@ -87,6 +87,7 @@ class Benchmark:
     reference_name: ClassVar[str] = ""  # "NumPy's argsort"
     check_name: ClassVar[str] = ""  # "the keys are in order, and each has its own value"
     peer_name: ClassVar[str] = ""
+    brief: ClassVar[Parameters] = {}  # the most that a profiler needs of parameters that only repeat launches
     only_on_request: ClassVar[bool] = False
 
     def __init__(self, parameters: Parameters, variant: str) -> None:
@@ -96,6 +97,10 @@ class Benchmark:
     @classmethod
     def source(cls) -> Path | None:
         return path if (path := Path(inspect.getfile(cls)).with_suffix(".cu")).exists() else None
+
+    @classmethod
+    def build_peer(cls, arch: str) -> None:
+        """Fills the cache with what `peer` would have to compile, while other benchmarks run."""
 
     def device_bytes(self) -> int:
         """The most that it allocates, with its peer."""

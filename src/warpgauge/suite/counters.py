@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from warpgauge.kernel.names import demangle, signature_of
-from warpgauge.suite.benchmark import Unavailable
+from warpgauge.suite.benchmark import Benchmark, Unavailable
 from warpgauge.suite.catalog import Case
 from warpgauge.suite.character import character_of, mean_character
 from warpgauge.suite.records import Character, Row
@@ -37,30 +37,24 @@ _METRICS = (  # in the order of character.FEATURES
 )
 _DURATION = "gpu__time_duration.sum"
 _TIMEOUT_S_PER_CASE = 60
-_LEAST_COVERED = 0.9  # of a row's time
 
 
 def counted(cases: Sequence[Case], rows: Mapping[str, Row], device: int) -> dict[str, Character]:
     """By the names of the rows. Raises Unavailable, with the reason, if the counters cannot be read."""
     if not (ncu := shutil.which("ncu") or shutil.which("ncu", path="/usr/local/cuda/bin")):
         raise Unavailable("Nsight Compute (ncu) is not installed.")
-    found: dict[str, Character] = {}
-    # A library's launches cannot be chosen from outside, so of those with one kernel and shape only the first counts.
-    for own, flags in ((True, ()), (False, ("--filter-mode=per-launch-config", "--launch-count=1"))):
-        if chosen := [x for x in cases if bool(x.kind.source()) == own]:
-            found |= characters_in(_profile(ncu, flags, chosen, rows, device), [rows[x.name] for x in chosen])
-    return found
+    return characters_in(_profile(ncu, cases, device), [rows[x.name] for x in cases], [x.kind for x in cases])
 
 
-def _profile(ncu: str, flags: Sequence[str], cases: Sequence[Case], rows: Mapping[str, Row], device: int) -> str:
+def _profile(ncu: str, cases: Sequence[Case], device: int) -> str:
     with tempfile.TemporaryDirectory(prefix="warpgauge-") as folder:
         log = Path(folder, "counters.csv")
         command = [
             ncu, "--clock-control=none", "--cache-control=none", "--profile-from-start=off", "--csv", "--page=raw",
             "--print-units=base", "--print-kernel-base=mangled", f"--log-file={log}",
-            f"--metrics={','.join((_DURATION, *_METRICS))}", *flags, sys.executable, "-m", "warpgauge.suite.profiled",
+            f"--metrics={','.join((_DURATION, *_METRICS))}", sys.executable, "-m", "warpgauge.suite.profiled",
         ]  # fmt: skip
-        work = pickle.dumps((device, [(x, {k.name: k.launches for k in rows[x.name].kernels}) for x in cases]))
+        work = pickle.dumps((device, cases))
         try:
             done = subprocess.run(command, input=work, capture_output=True, timeout=_TIMEOUT_S_PER_CASE * len(cases))
         except subprocess.TimeoutExpired:
@@ -73,8 +67,8 @@ def _profile(ncu: str, flags: Sequence[str], cases: Sequence[Case], rows: Mappin
     return text
 
 
-def characters_in(text: str, rows: Sequence[Row]) -> dict[str, Character]:
-    """Each kernel is weighted by its time in its row. One that a case lacks is taken from the latest that had it."""
+def characters_in(text: str, rows: Sequence[Row], kinds: Sequence[type[Benchmark]]) -> dict[str, Character]:
+    """A library's launches are all there. Of our own kernels a few are, so each is weighted by its time in its row."""
     launches: list[defaultdict[str, list[tuple[Character, float]]]] = [defaultdict(list) for _ in rows]
     current: defaultdict[str, list[tuple[Character, float]]] = defaultdict(list)
     for record in list(csv.DictReader(x for x in text.splitlines() if x.startswith('"')))[1:]:  # after the units
@@ -85,10 +79,10 @@ def characters_in(text: str, rows: Sequence[Row]) -> dict[str, Character]:
             current[signature_of(demangle(record["Kernel Name"])).name].append(
                 (character_of("ncu", values[:-1]), values[-1])
             )
-    found, latest = {}, dict[str, Character]()
-    for row, own in zip(rows, launches, strict=True):
-        latest |= {name: mean_character(each) for name, each in own.items()}
-        weighted = [(latest[x.name], x.time_us) for x in row.kernels if x.name in latest]
-        if sum(time_us for _, time_us in weighted) > _LEAST_COVERED * sum(x.time_us for x in row.kernels):
-            found[row.name] = mean_character(weighted)
+    found = {}
+    for row, kind, own in zip(rows, kinds, launches, strict=True):
+        if own and not kind.source():
+            found[row.name] = mean_character([launch for each in own.values() for launch in each])
+        elif all(x.name in own for x in row.kernels):
+            found[row.name] = mean_character([(mean_character(own[x.name]), x.time_us) for x in row.kernels])
     return found

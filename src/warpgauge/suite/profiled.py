@@ -5,51 +5,57 @@ from __future__ import annotations
 import contextlib
 import pickle
 import sys
-from collections import Counter
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from warpgauge.device.card import Card, open_card
+from warpgauge.suite.benchmark import Shape
 from warpgauge.suite.catalog import Case
-from warpgauge.suite.on_card import CardTarget, target_for
+from warpgauge.suite.on_card import target_for
 
 _SAMPLES = 3
 
 
-def _sample_launches(gpu: CardTarget, launches: Mapping[str, int]) -> None:
-    """The middles of equal parts of each kernel's launches."""
-    launch, seen = gpu.launch, Counter[str]()
-
-    def sampled(kernel: str, *args: Any, **options: Any) -> None:
-        chosen = {(2 * part + 1) * launches.get(kernel, 1) // (2 * _SAMPLES) for part in range(_SAMPLES)}
-        with gpu.card.profiled() if seen[kernel] in chosen else contextlib.nullcontext():
-            launch(kernel, *args, **options)
-        seen[kernel] += 1
-
-    gpu.launch = sampled  # type: ignore[method-assign, assignment]
+def sampled(blocks: Sequence[int]) -> set[int]:
+    """Of a kernel's launches, by their grids: those that hold the middles of equal parts of all the blocks."""
+    middles = (np.arange(_SAMPLES) + 0.5) / _SAMPLES * sum(blocks)
+    return set(np.searchsorted(np.cumsum(blocks), middles).tolist())
 
 
-def _run(card: Card, index: int, case: Case, launches: Mapping[str, int]) -> None:
-    benchmark = case.instance()
-    with target_for(card, case.kind) as gpu:
+def profile(card: Card, index: int, case: Case) -> None:
+    """The first run lets a library choose its kernels, and shows the grids of ours."""
+    brief = {key: min(value, case.kind.brief.get(key, value)) for key, value in case.parameters.items()}
+    benchmark, grids, chosen = case.kind(brief, case.variant), defaultdict[str, list[int]](list), dict[str, set[int]]()
+    with target_for(card, case.kind) as gpu, contextlib.closing(benchmark):
+        plain = gpu.launch
+
+        def launch(kernel: str, grid: Shape, *args: Any, **options: Any) -> None:
+            with card.profiled() if len(grids[kernel]) in chosen.get(kernel, ()) else contextlib.nullcontext():
+                plain(kernel, grid, *args, **options)
+            grids[kernel].append(int(np.prod(grid)))
+
+        gpu.launch = launch  # type: ignore[method-assign, assignment]
         benchmark.make_input(np.random.default_rng(case.seed))
         benchmark.prepare(gpu)
         benchmark.reset(gpu)
-        benchmark.run(gpu)  # a library chooses its kernels
+        grids.clear()
+        benchmark.run(gpu)
+        wanted = {kernel: sampled(blocks) for kernel, blocks in grids.items()}
         benchmark.reset(gpu)
+        grids.clear()
+        chosen |= wanted
         with card.profiled():
             card.hold(1, blocks=index + 1)
-        if gpu.module:
-            _sample_launches(gpu, launches)
         with contextlib.nullcontext() if gpu.module else card.profiled():
             benchmark.run(gpu)
         card.synchronize()
 
 
 if __name__ == "__main__":
-    device, work = pickle.load(sys.stdin.buffer)
+    device, cases = pickle.load(sys.stdin.buffer)
     opened = open_card(device)
-    for number, (each, counts) in enumerate(work):
-        _run(opened, number, each, counts)
+    for number, each in enumerate(cases):
+        profile(opened, number, each)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 def measured_rows(cases: Sequence[Case], collector: Collector) -> Iterator[Row]:
     """Those that time themselves come first: once CUPTI has started, kernels no longer overlap."""
+    threading.Thread(target=_build_peers, args=(cases, collector.facts.arch), daemon=True).start()
     compile_all(filter(None, (case.kind.source() for case in cases)), collector.facts.arch)
     for case in sorted(cases, key=lambda x: x.kind.level != "study"):
         try:
@@ -33,6 +36,12 @@ def measured_rows(cases: Sequence[Case], collector: Collector) -> Iterator[Row]:
         doubts = [f"The clock was held down by {' and '.join(take.throttling)}."] * bool(take.throttling)
         doubts += ["Another process used the GPU."] * bool(take.other_processes)
         yield replace(row, warnings=(*row.warnings, *doubts))
+
+
+def _build_peers(cases: Sequence[Case], arch: str) -> None:
+    for kind in dict.fromkeys(case.kind for case in cases):
+        with contextlib.suppress(WarpgaugeError):  # its row will say so
+            kind.build_peer(arch)
 
 
 def _measure(case: Case, card: Card) -> Samples:

@@ -27,8 +27,7 @@ def collect(card: Card) -> Samples:
 
 def fit(samples: Samples, facts: Facts, known: Mapping[str, float]) -> Result:
     us = {name: float(np.percentile(readings, _QUIET_PERCENT)) for name, readings in samples.items()}
-    # A call that the driver refuses at once shows what Python adds.
-    values = {"launch_us": us["call"] - us["refused"], "queued_us": us["queued"], "wait_us": us["waited"] - us["call"]}
+    values = {"launch_us": us["call"], "queued_us": us["queued"], "wait_us": us["waited"] - us["call"]}
     return Result({f"bus.{name}": round(max(value, 0.0), 1) for name, value in values.items()})
 
 

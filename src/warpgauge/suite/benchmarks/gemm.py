@@ -28,6 +28,7 @@ class Gemm(Benchmark):
         {"m": 6144, "n": 6144, "k": 6144, "passes": 1, "half_passes": 8},
         {"m": 8192, "n": 8192, "k": 8192, "passes": 1, "half_passes": 12},
     )
+    brief = {"passes": 1, "half_passes": 1}
     reference_name = "NumPy's matmul in double precision"
     check_name = f"{_SAMPLED} by {_SAMPLED} of the product's elements are NumPy's"
     peer_name = "PyTorch's matmul"

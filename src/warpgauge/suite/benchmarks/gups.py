@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from warpgauge.suite.benchmark import Benchmark, Target, blocks_for, expect
+from warpgauge.suite.benchmarks.splitmix import random_from
 
 _BLOCK = 256
 _CHUNK = 1 << 16
@@ -61,8 +62,4 @@ class Gups(Benchmark):
 
     def _values(self) -> Iterator[np.ndarray]:
         for start in range(0, self.p["updates"], _CHUNK):
-            x = np.arange(start, min(start + _CHUNK, self.p["updates"]), dtype=np.uint64) + self.first
-            x *= 0x9E3779B97F4A7C15
-            x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
-            x = (x ^ x >> 27) * 0x94D049BB133111EB
-            yield x ^ x >> 31
+            yield random_from(int(self.first) + start, min(_CHUNK, self.p["updates"] - start))

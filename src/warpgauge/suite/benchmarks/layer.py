@@ -22,6 +22,7 @@ class Layer(Benchmark):
     """As in einsum, a letter names each axis of a tensor. "backward" finds the gradient of every input."""
 
     level, variants = "layer", ("forward", "backward")
+    brief = {"passes": 1, "steps": 4}
     reference_name = "its formulas in NumPy, in double precision"
     check_name = "a sample of each result is what its formulas give in NumPy"
 

@@ -40,6 +40,10 @@ class Sort(Benchmark):
         self.tiles = blocks_for(self.pairs, _THREADS * _ITEMS)
         self.pass_words = (self.tiles + 2) * _DIGITS
 
+    @classmethod
+    def build_peer(cls, arch: str) -> None:
+        cub.build_library(arch)
+
     def device_bytes(self) -> int:
         """Three copies of the pairs and the states. CUB takes another copy, and under a byte a pair for its states."""
         return (4 * 8 + 1) * self.pairs + 4 * _PASSES * self.pass_words + (1 << 20)

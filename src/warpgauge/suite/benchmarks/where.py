@@ -40,6 +40,10 @@ class Where(Benchmark):
         self.bound = _KEYS * percent // 100
         self.tiles = blocks_for(self.rows, _THREADS * _ITEMS)
 
+    @classmethod
+    def build_peer(cls, arch: str) -> None:
+        cub.build_library(arch)
+
     def device_bytes(self) -> int:
         """The table and the result. The states, with CUB's, take under a byte for 8 rows."""
         return 2 * 8 * self.rows + self.rows // 8 + (1 << 20)
