@@ -128,11 +128,11 @@ def _diversity(diversity: Diversity) -> Iterator[tuple[str, Text]]:
 def print_changes(changes: Changes) -> None:
     shown = [x for x in changes.rows if x.verdict not in ("same", "not compared")]
     rows = tuple(
-        (x.name, x.verdict, x.before or "", x.after or "", x.unit,
-         f"{x.after / x.before - 1:+.1%}" if x.before and x.after else "", x.note)
+        (x.name, x.verdict, x.before or "", x.after or "", 
+         f"{x.after / x.before - 1:+.1%}" if x.before and x.after else "", " ".join(filter(None, (x.unit, x.note))))
         for x in shown
     )  # fmt: skip
-    columns = ("Benchmark", "Verdict", "Before", "After", "Unit", "Change", "Note")
+    columns = ("Benchmark", "Verdict", "Before", "After", "Change", "Of")
     parts: list[RenderableType] = [drawn(Table("changes", "Changes beyond noise", columns, rows)), Text()] * bool(rows)
     same = sum(x.verdict == "same" for x in changes.rows)
     parts.append(Text(f"{'Regressed' if changes.regressed else 'No regression'}. {same} rows are the same.", "bold"))
