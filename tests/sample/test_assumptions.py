@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from launches import line_of, predicted
 
+import warpgauge
 from warpgauge.errors import InputError
 
 LOOPS = "sample/loops.cu"
@@ -61,3 +64,11 @@ def test_rows_too_many_to_run_get_a_warning():
 
 def test_buffers_beyond_the_cards_memory_get_a_warning():
     assert any("this GPU has 85 GB" in x for x in gather(f"i32:{N}:zeros", "f32:30000000000").warnings)
+
+
+def test_a_few_costly_blocks_that_differ_earn_a_warning():
+    """The boxes at the faces of its cube have fewer neighbours, which a grid of one dimension does not show."""
+    source = Path(warpgauge.__file__).parent / "suite" / "benchmarks" / "lavamd.cu"
+    particles = f"f64:{4 * 128 * 14**3}"
+    found = warpgauge.predict(source, grid=14**3, block=128, args=[particles, particles, 14, 128, 0.5], advice=False)
+    assert any("uncertain by a further" in x for x in found.warnings)

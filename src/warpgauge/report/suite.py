@@ -128,7 +128,7 @@ def _diversity(diversity: Diversity) -> Iterator[tuple[str, Text]]:
 def print_changes(changes: Changes) -> None:
     shown = [x for x in changes.rows if x.verdict not in ("same", "not compared")]
     rows = tuple(
-        (x.name, x.verdict, x.before or "", x.after or "", 
+        (x.name, x.verdict, x.before or "", x.after or "",
          f"{x.after / x.before - 1:+.1%}" if x.before and x.after else "", " ".join(filter(None, (x.unit, x.note))))
         for x in shown
     )  # fmt: skip

@@ -29,6 +29,7 @@ _FOOTPRINT_WORK = 15_000_000
 _SMALL_GRID_WORK = 300_000
 _WAVE_WORK = 45_000_000
 _WHOLE_GRID_WORK = 60_000_000
+_DOUBTFUL_ERROR = 0.025  # the standard error of the blocks' mean work
 _WRONG_ADDRESS = (Status.OUT_OF_BOUNDS, Status.MISALIGNED, Status.BAD_JUMP, Status.TRAPPED)
 
 
@@ -93,6 +94,11 @@ def _independent(runner: Runner, warm: Warmth) -> Trace:
             run(whole.equal_blocks, min(whole.equal_blocks + step, launch.blocks))
         if whole.equal_blocks == launch.blocks:
             census = whole
+    if (error := census.standard_error()) > _DOUBTFUL_ERROR:
+        runner.notes["survey"] = (
+            f"Blocks differ much, and {census.equal_blocks:,} stand for the grid. "
+            f"So its counts and its time are uncertain by a further {2 * error:.0%}."
+        )
     timed = shift.busiest_sm(runner, census.counts()["executions"].sum() / launch.blocks, work_per_block)
     return _trace(runner, census, examples, timed, addresses, alone=True)
 

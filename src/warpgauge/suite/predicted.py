@@ -56,6 +56,7 @@ def _row(case: Case, gpu: Gpu) -> Row:
     kernels = [KernelTime(x.kernel.name, x.launches, round(x.total_us, 3)) for x in histories]
     kernel_us, stale = sum(x.time_us for x in kernels), sorted({name for name, _ in target.device.stale})
     doubts = [f"It is steered by results of {', '.join(stale)}, which were too costly to compute."] * bool(stale)
+    doubts += [x for history in histories for x in history.samples[-1].prediction.warnings]
     return replace(
         row,
         kernel_us=kernel_us,
