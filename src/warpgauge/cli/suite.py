@@ -19,7 +19,7 @@ A NAME is a benchmark, a variant such as gemm/half_nt, or one of level0, level1,
 \b
 Examples:
   warpgauge suite -o mine.json              all but unified_memory, at size 2
-  warpgauge suite sort bfs --size 4 --set sort.keys=10**8
+  warpgauge suite sort bfs --size 4 --set sort.pairs=10**8
   warpgauge suite level2 --gpu h200         predicted, with no GPU
   warpgauge suite compare mine.json         is this card healthy?
   warpgauge suite compare old.json new.json
