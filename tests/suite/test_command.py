@@ -22,7 +22,7 @@ from warpgauge.suite.changes import changes_between
 from warpgauge.suite.character import character_of, diversity_of
 from warpgauge.suite.on_card import measure
 from warpgauge.suite.records import KernelTime, Point, Results, Row
-from warpgauge.suite.stored import read_results
+from warpgauge.suite.stored import read_results, reference_for
 
 
 def row(name="gups", rate=100.0, noise=0.001, **others):
@@ -170,3 +170,12 @@ def test_diversity_finds_planted_groups():
     found = diversity_of(rows)
     assert sorted(found.clusters) == [("00", "03"), ("11", "14"), ("22", "25")]
     assert found.explained == pytest.approx((0.5, 0.5), abs=0.02)
+
+
+@pytest.mark.parametrize("card", ["h100", "h200"])
+def test_the_shipped_results_are_whole_and_of_todays_presets(card):
+    shipped = read_results(card)
+    assert reference_for(shipped) == card
+    assert {x.status for x in shipped.rows} == {"ok"}
+    today = {case.name: dict(case.parameters) for case in cases_for([], 2, {}, 1)}
+    assert {x.name: dict(x.parameters) for x in shipped.rows if x.name != "unified_memory"} == today
