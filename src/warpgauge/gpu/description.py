@@ -124,13 +124,17 @@ def _join(path: Path, document: Document, children: tuple[Path, ...]) -> _Joined
         raise InputError(f"The parents form a cycle: {chain}. Make one of them name a shipped GPU as its parent.")
     if len(children) > _MOST_PARENTS:
         raise InputError(f"{children[0]} has more than {_MOST_PARENTS} parents above it. Merge some of them.")
+    own = _own_values(document)
     values, origins = above = _Joined({}, {})
     if (parent := _parent_name(path, document)) is not None:
         parent_path = _parent_path(path, parent)
         values, origins = above = _join(parent_path, _document(parent_path), (*children, path))
         if parent_path.parent != _BASES:
             origins = dict.fromkeys(values, "inherited")
-    own = _own_values(document)
+        elif path.parent not in (_FOLDER, _BASES) and "arch" in own:
+            # A user's copy of a shipped description lacks the fields of later releases, and so does its base.
+            nearest = values_of(_shipped(nearest_gpu(document.title, str(own["arch"]))))
+            values, origins = above = _Joined(nearest | values, dict.fromkeys(nearest, "inherited") | origins)
     followers = scaled(above.values, own, FOR_CHILDREN)
     stated = {key: origin for origin in ORIGINS for key in getattr(document, origin)}
     return _Joined(values | followers | own, origins | dict.fromkeys(followers, "scaled") | stated)
