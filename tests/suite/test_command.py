@@ -179,3 +179,9 @@ def test_the_shipped_results_are_whole_and_of_todays_presets(card):
     assert {x.status for x in shipped.rows} == {"ok"}
     today = {case.name: dict(case.parameters) for case in cases_for([], 2, {}, 1)}
     assert {x.name: dict(x.parameters) for x in shipped.rows if x.name != "unified_memory"} == today
+
+
+def test_an_unknown_status_is_refused_so_that_its_row_is_not_passed_over(tmp_path):
+    (path := tmp_path / "a.json").write_text(to_json(results(row(status="OK"))))
+    with pytest.raises(InputError, match="has the status 'OK'"):
+        read_results(str(path))

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from warpgauge.device.facts import Facts
 
+STATUSES = ("ok", "predicted", "wrong", "failed", "refused", "skipped")
+
 
 @dataclass(frozen=True)
 class Point:
@@ -56,7 +58,7 @@ class Row:
     name: str  # "gemm/half_nt"
     level: str
     parameters: Mapping[str, int]
-    status: str  # "ok", "predicted", "wrong", "failed", "refused" (it does not fit) or "skipped" (it lacks something)
+    status: str  # of STATUSES. One that is refused does not fit, and one that is skipped lacks something.
     message: str = ""  # why it is not ok; else how it was verified
     kernel_us: float | None = None  # the median of the runs
     noise: float | None = None  # half the 95% interval of that median, as a share of it

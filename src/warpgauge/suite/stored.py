@@ -9,7 +9,7 @@ import msgspec
 from warpgauge.errors import InputError
 from warpgauge.json_file import read_saved_json
 from warpgauge.suite.character import UNITS
-from warpgauge.suite.records import Results
+from warpgauge.suite.records import STATUSES, Results
 
 NEWEST_FORMAT = 1
 
@@ -32,6 +32,8 @@ def read_results(name: str) -> Results:
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"{path} is damaged: {str(error).replace('$.', '')}. {_SAVE}") from None
     for row in results.rows:
+        if row.status not in STATUSES:
+            raise InputError(f"{path} is damaged: {row.name!r:.60} has the status {row.status!r:.20}. {_SAVE}")
         figures = [row.rate, row.kernel_us, *(x.value for x in row.points)]
         if row.status in ("ok", "predicted") and not all(x is not None and 0 < x < float("inf") for x in figures):
             raise InputError(f"{path} is damaged: {row.name!r:.60} has no positive time or rate. {_SAVE}")
