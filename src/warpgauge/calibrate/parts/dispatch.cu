@@ -1,16 +1,12 @@
 // What it costs to start a kernel and its blocks.
 
+#include "timed.cuh"
+
 extern "C" __global__ void empty() {}
 
 struct Words {
   unsigned at[128];
 };
-
-__device__ __forceinline__ unsigned cycles() {
-  unsigned now;
-  asm volatile("mov.u32 %0, %%clock;" : "=r"(now)::"memory");
-  return now;
-}
 
 // The first read of a parameter. The index needs the first reading of the clock and the store needs the word, which
 // holds all three in order. The first pass fetches the code, and the second reads a line that nothing has read.

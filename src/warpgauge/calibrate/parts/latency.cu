@@ -1,12 +1,8 @@
 // The latency of single loads.
 
-__constant__ unsigned constant_words[16384];  // zeros
+#include "timed.cuh"
 
-__device__ __forceinline__ unsigned cycles() {
-  unsigned now;
-  asm volatile("mov.u32 %0, %%clock;" : "=r"(now)::"memory");
-  return now;
-}
+__constant__ unsigned constant_words[16384];  // zeros
 
 __device__ __forceinline__ unsigned sm() {
   unsigned id;

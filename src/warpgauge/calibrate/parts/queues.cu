@@ -47,18 +47,11 @@ BURST(global_stores, x[i] = 0; asm volatile("st.global.u32 [%0], %1;" ::"l"(glob
 extern "C" __global__ void __launch_bounds__(128) wgmmas(BURST_PARAMETERS) {
     Wgmma<1> group;
     group.start(stride, 0);
-    auto &c = group.c;
     stamp(
         stamps, passes, SCHEDULERS,
         [&](int i) {
             if (!i) asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-            asm volatile(
-                "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
-                "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,"
-                "%24,%25,%26,%27,%28,%29,%30,%31,%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
-                "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63}, %64, %65, 1, 1, 1, 0, 0;"
-                : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)
-                : "l"(group.a), "l"(group.b));
+            group.multiply(0);
         },
         [] { asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory"); });
     if (group.checksum() == 0x9E3779B1) *data = 0;

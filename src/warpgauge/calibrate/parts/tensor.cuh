@@ -96,19 +96,19 @@ struct Wgmma {
 #pragma unroll
         for (int i = 0; i < SUMS; ++i) c[i] = 0;
     }
+    __device__ void multiply(int offset) {
+        asm volatile(
+            "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
+            "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,"
+            "%24,%25,%26,%27,%28,%29,%30,%31,%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
+            "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63}, %64, %65, 1, 1, 1, 0, 0;"
+            : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)
+            : "l"(a + offset), "l"(b + offset));
+    }
     __device__ void step() {
         asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
-        for (int i = 0; i < COUNT; ++i) {
-            const int offset = i * K_BYTES % ROW_BYTES / 16;
-            asm volatile(
-                "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
-                "%0,%1,%2,%3,%4,%5,%6,%7,%8,%9,%10,%11,%12,%13,%14,%15,%16,%17,%18,%19,%20,%21,%22,%23,"
-                "%24,%25,%26,%27,%28,%29,%30,%31,%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,"
-                "%48,%49,%50,%51,%52,%53,%54,%55,%56,%57,%58,%59,%60,%61,%62,%63}, %64, %65, 1, 1, 1, 0, 0;"
-                : SUMS_16(0), SUMS_16(16), SUMS_16(32), SUMS_16(48)
-                : "l"(a + offset), "l"(b + offset));
-        }
+        for (int i = 0; i < COUNT; ++i) multiply(i * K_BYTES % ROW_BYTES / 16);
         asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" ::: "memory");
     }
     __device__ u32 checksum() const { return u32(c[0] + c[SUMS - 1]); }

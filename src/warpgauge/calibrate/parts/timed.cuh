@@ -1,4 +1,4 @@
-// Single loads from L2 or DRAM, timed.
+// The SM's clock, and single loads from L2 or DRAM timed by it.
 
 __device__ __forceinline__ unsigned cycles() {
   unsigned now;
