@@ -1,4 +1,4 @@
-"""Builds the profiler's collector. All else is in pyproject.toml."""
+"""Builds the libraries that `profile` and `capture` load into other programs. All else is in pyproject.toml."""
 
 import importlib.metadata
 import platform
@@ -6,17 +6,17 @@ from pathlib import Path
 
 from setuptools import Extension, setup
 
-NATIVE = Path("src/warpgauge/profile/native")
+PROFILE, CAPTURE = Path("src/warpgauge/profile/native"), Path("src/warpgauge/capturing/native")
 
 
-def collector() -> Extension:
-    """A plain shared library that is loaded into other programs. It does not use Python, so it fits any version."""
+def library(name: str, files: list[Path]) -> Extension:
+    """A plain shared library. It does not use Python, so it fits any version."""
     wheels = map(importlib.metadata.distribution, ("nvidia-cuda-cupti", "nvidia-cuda-runtime", "nvidia-nvtx"))
     return Extension(
-        "warpgauge.profile.collector",
-        sources=sorted(map(str, NATIVE.glob("*.c"))),
-        depends=sorted(map(str, NATIVE.glob("*.h"))),
-        include_dirs=sorted({str(wheel.locate_file("nvidia/cu13/include")) for wheel in wheels}),
+        name,
+        sources=sorted(str(x) for x in files if x.suffix == ".c"),
+        depends=sorted(str(x) for x in files if x.suffix == ".h"),
+        include_dirs=[str(PROFILE), *sorted({str(wheel.locate_file("nvidia/cu13/include")) for wheel in wheels})],
         define_macros=[("_GNU_SOURCE", None)],
         extra_compile_args=["-std=gnu11", "-O2", "-fvisibility=hidden", "-fno-strict-aliasing", "-U_FORTIFY_SOURCE"],
         extra_link_args=["-Wl,-z,now"],  # binding a symbol late takes the loader's lock
@@ -25,4 +25,8 @@ def collector() -> Extension:
     )
 
 
-setup(ext_modules=[collector()] if platform.machine() == "x86_64" else [])
+LIBRARIES = [
+    library("warpgauge.profile.collector", [*PROFILE.iterdir()]),
+    library("warpgauge.capturing.capturer", [*CAPTURE.iterdir(), *PROFILE.glob("cupti_library.*")]),
+]
+setup(ext_modules=LIBRARIES if platform.machine() == "x86_64" else [])

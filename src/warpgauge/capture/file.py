@@ -68,9 +68,12 @@ def write_capture(
             f"The capture had room for {contents_bytes / 2**20:g} MiB of contents, "
             f"and has only the size of {listed(left_out)}."
         )
-    description = _manifest(launch, finder, buffers, tuple(dict.fromkeys(warnings)))
+    save(Path(path), _manifest(launch, finder, buffers, tuple(dict.fromkeys(warnings))), members)
+
+
+def save(path: Path, description: Manifest, members: Mapping[str, bytes | memoryview]) -> None:
     # Not compressed: that would take far longer than the rest.
-    with replacing(Path(path)) as partial, zipfile.ZipFile(partial, "w") as archive:
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for name, data in {manifest.MANIFEST: msgspec.json.encode(description), **members}.items():
             archive.writestr(zipfile.ZipInfo(name), data)
 
@@ -121,12 +124,7 @@ class _Finder:
             self.parameters = self._given(None)
         else:
             self.parameters = pointers.in_parameters(launch.kernel.parameters, launch.parameters, self._map)
-        typed: dict[int, bool] = {}
-        for leaf in pointers.leaves(launch.kernel.parameters):
-            if (number := self.parameters.get(leaf.offset)) is not None:
-                plain = leaf.kind == "pointer" and pointers.holds_numbers(leaf.element)
-                typed[number] = typed.get(number, True) and plain
-        self._plain = {slots[number] for number, plain in typed.items() if plain}
+        self._plain = {slots[number] for number in pointers.of_numbers(launch.kernel.parameters, self.parameters)}
         self._plain |= {launch.variables.get(x.name, pointers.NONE) for x in launch.kernel.symbols if x.element}
 
     def constant(self, symbol: Symbol, bank: int) -> Bytes:

@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from warpgauge.capture.manifest import POINTER, Bytes, StoredBuffer
+from warpgauge.capture.manifest import POINTER, Bytes, Manifest, StoredBuffer
 from warpgauge.capture.pointers import words_at
 from warpgauge.capture.reading import Capture, Damaged, read_capture, require
 from warpgauge.errors import InputError
@@ -65,13 +65,17 @@ def launch_in(capture: Capture, kernel: Kernel) -> Launch:
         raise damage.blaming(capture.path) from None
 
 
+def slots_of(described: Manifest) -> list[int]:
+    """Buffers that have the emulator's addresses keep them, so the launch is the recorded one, bit for bit."""
+    stay = all(buffer.address in _SLOTS for buffer in described.buffers)
+    return [_SLOTS[x.address] if stay else number for number, x in enumerate(described.buffers)]
+
+
 class _Loader:
     def __init__(self, capture: Capture, kernel: Kernel) -> None:
         self._capture, self._kernel = capture, kernel
         stored = capture.manifest.buffers
-        # Buffers that have the emulator's addresses keep them, so the launch is the recorded one, bit for bit.
-        stay = all(buffer.address in _SLOTS for buffer in stored)
-        self._slots = [_SLOTS[x.address] if stay else number for number, x in enumerate(stored)]
+        self._slots = slots_of(capture.manifest)
         moves = [(buffer_address(slot) - x.address) % 2**64 for slot, x in zip(self._slots, stored, strict=True)]
         self._moves = np.array(moves, np.uint64)
         self._buffers = {slot: self._buffer(number, stored[number]) for number, slot in enumerate(self._slots)}
@@ -90,7 +94,9 @@ class _Loader:
             if stored.variable is not None:
                 fresh, buffer = loaded[stored.variable], self._buffers[self._slots[number]]
                 require(buffer.size_bytes == fresh.size_bytes, f"{quoted(stored.variable)} is not of its cubin's size")
-                if buffer.data is not None:
+                if stored.contents == "unspecified" and fresh.data is not None:
+                    self._buffers[self._slots[number]] = fresh
+                elif buffer.data is not None:
                     before = np.zeros_like(buffer.data) if fresh.data is None else fresh.data
                     rows = self._capture.pointers.get(number, _NO_POINTERS)
                     self._sites += self._changes(stored.variable, before, buffer.data, rows)

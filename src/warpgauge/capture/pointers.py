@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -87,6 +87,12 @@ def in_parameters(parameters: Sequence[Parameter], data: bytes, buffers: Address
             if address and (buffer := buffers.nearest(address, _REACH_BYTES.get(leaf.kind, 0))) != NONE:
                 found[offset] = buffer
     return found
+
+
+def of_numbers(parameters: Sequence[Parameter], found: Mapping[int, int]) -> set[int]:
+    """The buffers that the parameters take only as arrays of numbers. `found` is what `in_parameters` gives."""
+    plain = {x.offset for x in leaves(parameters) if x.kind == "pointer" and holds_numbers(x.element)}
+    return {*found.values()} - {buffer for offset, buffer in found.items() if offset not in plain}
 
 
 def in_memory(data: np.ndarray, buffers: AddressMap) -> np.ndarray:

@@ -10,7 +10,20 @@ from typing import Annotated
 import typer
 
 import warpgauge
-from warpgauge.cli import calibrate, clocks, compare, doctor, gpus, measure, predict, profile, report, suite, sweep
+from warpgauge.cli import (
+    calibrate,
+    capture,
+    clocks,
+    compare,
+    doctor,
+    gpus,
+    measure,
+    predict,
+    profile,
+    report,
+    suite,
+    sweep,
+)
 from warpgauge.cli import run as run_command
 from warpgauge.cli.failures import reported
 
@@ -30,6 +43,7 @@ app.command("measure", no_args_is_help=True, epilog=measure.EPILOG)(measure.meas
 app.command("suite", epilog=suite.EPILOG)(suite.suite)
 app.command("profile", no_args_is_help=True, epilog=profile.EPILOG, context_settings=profile.CONTEXT)(profile.profile)
 app.command("report", no_args_is_help=True, epilog=report.EPILOG)(report.report)
+app.command("capture", no_args_is_help=True, epilog=capture.EPILOG, context_settings=profile.CONTEXT)(capture.capture)
 app.command("gpus", epilog=gpus.EPILOG)(gpus.gpus)
 app.command("doctor")(doctor.doctor)
 app.command("calibrate", epilog=calibrate.EPILOG)(calibrate.calibrate)

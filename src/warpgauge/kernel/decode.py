@@ -38,15 +38,14 @@ def open_cubin(path: Path, build: Build, arch: str | None) -> Cubin:
 
 
 def entries_of(path: Path, cubin: Cubin, build: Build) -> list[Entry]:
-    entries = []
     with _blaming(path):
-        for kernel in cubin.kernels:
-            signature = signature_of(demangle(kernel.name))
-            parameters = with_types(cubin.parameters(kernel), signature.types)
-            entries.append(
-                Entry(kernel.name, signature, with_declared(parameters, build.declared.get(kernel.name, ())))
-            )
-    return entries
+        return [entry_of(cubin, kernel, build) for kernel in cubin.kernels]
+
+
+def entry_of(cubin: Cubin, kernel: ElfSymbol, build: Build) -> Entry:
+    signature = signature_of(demangle(kernel.name))
+    parameters = with_types(cubin.parameters(kernel), signature.types)
+    return Entry(kernel.name, signature, with_declared(parameters, build.declared.get(kernel.name, ())))
 
 
 def decode(path: Path, cubin: Cubin, build: Build, entry: Entry) -> Kernel:

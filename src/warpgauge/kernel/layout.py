@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from warpgauge.kernel.cubin import Cubin, ElfSymbol
-from warpgauge.kernel.names import demangle
 from warpgauge.kernel.origin import is_library
 from warpgauge.kernel.records import INSTRUCTION_BYTES, Instruction, Relocation, SourceLine, Symbol
 from warpgauge.kernel.sass import disassemble
+from warpgauge.kernel.variables import data_sections, variable_names
 
 _ADDRESS_BANK = 4  # where the compiler keeps the addresses of variables in global memory
 _ADDRESS_BYTES = 8
-_CONSTANT_SECTION = re.compile(r"\.nv\.constant([1-9]\d*)(?:\.(.+))?")
 # `(label), 32@lo(variable), 32@hi((function + label@srel))
 _REFERENCE = re.compile(r"(?:`|32@(?P<half>lo|hi))(?P<sum>\((?:[^()]|\([^()]*\))*\))")
 _TERM = re.compile(r"(?:\w+@(?=\())|([^\s()+]+)")
@@ -28,8 +26,8 @@ class Layout:
         self._cubin = cubin
         self._kernel = kernel
         self._by_name = {symbol.name: symbol for symbol in cubin.symbols}
-        self._holders = dict(self._data_sections())
-        self._variables = self._variable_names()
+        self._holders = data_sections(cubin, kernel)
+        self._variables = variable_names(cubin, self._holders)
         self._starts: dict[int, int] = {}  # the address of each code section
         self._code_bytes = 0
         for section in self._reachable_code():
@@ -49,24 +47,6 @@ class Layout:
         self.constant_banks = {bank: bytes(data) for bank, data in self._banks.items()}
         self.symbols = [self._symbol(variable) for variable in self._variables]
         self.symbols += [self._in_global_memory(variable, name) for variable, name in self._copies.items()]
-
-    def _data_sections(self) -> Iterator[tuple[int, int | None]]:
-        """The sections that this kernel sees, each with its constant bank, or None for global memory."""
-        for index, section in enumerate(self._cubin.sections):
-            if (match := _CONSTANT_SECTION.fullmatch(section.name)) and match[2] in (None, self._kernel.name):
-                yield index, int(match[1])
-            elif section.name in (".nv.global", ".nv.global.init"):
-                yield index, None
-
-    def _variable_names(self) -> dict[ElfSymbol, str]:
-        variables = [x for x in self._cubin.symbols if x.is_variable and x.size and x.section in self._holders]
-        readable = {variable: demangle(variable.name) for variable in variables}
-        # Including CUB or libcu++ defines dozens of empty function objects, which nothing can read.
-        readable = {
-            x: name for x, name in readable.items() if x.size > 1 or not name.startswith(("cuda::", "thrust::"))
-        }
-        uses = Counter(readable.values())
-        return {variable: name if uses[name] == 1 else variable.name for variable, name in readable.items()}
 
     def _reachable_code(self) -> list[int]:
         """Usually the kernel's own section holds all. Debug and separately compiled code has one a function."""

@@ -47,6 +47,7 @@ def profile_of(analysis: Analysis) -> Profile:
         top_down=tuple(trees.top_down()),
         bottom_up=tuple(trees.bottom_up()),
         warnings=tuple(warnings),
+        explanations=tuple(recording.explanations),
     )
 
 

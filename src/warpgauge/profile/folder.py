@@ -15,9 +15,11 @@ import msgspec
 from warpgauge.errors import InputError
 from warpgauge.json_file import read_saved_json
 from warpgauge.profile.launchers import job_of, rank_of
+from warpgauge.profile.records import Explanation
 from warpgauge.toml_file import replace_file
 
 FORMAT = 1
+EXPLAINED, CAPTURES, OUTPUT = "explained.json", "captures", "second-run.log"  # of `--explain`
 
 _RUN_NAME = re.compile(r"(run|rank\d+)\.json")
 _LARGEST_JSON_BYTES = 512 << 20
@@ -31,6 +33,11 @@ class Run(msgspec.Struct):
     job: str = ""
     ranks: int | None = None
     exit_status: int | None = None  # negative for a signal; None until the program has ended
+    problems: list[str] = []
+
+
+class Explained(msgspec.Struct):
+    kernels: list[Explanation] = []
     problems: list[str] = []
 
 
@@ -66,7 +73,7 @@ def run_files(folder: Path) -> list[Path]:
 
 def is_own_file(path: Path) -> bool:
     """Whether it is, or would be taken for, a part of a profile."""
-    is_named_so = _RUN_NAME.fullmatch(path.name.replace(".symbols", ""))
+    is_named_so = path.name == EXPLAINED or _RUN_NAME.fullmatch(path.name.replace(".symbols", ""))
     return bool(is_named_so) and any(path.parent.glob("*.wgp"))
 
 

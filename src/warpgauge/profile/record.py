@@ -14,7 +14,7 @@ from pathlib import Path
 
 from warpgauge.errors import InputError, WarpgaugeError
 from warpgauge.profile import folder
-from warpgauge.profile.supervise import own_environment, supervise
+from warpgauge.profile.supervise import Files, own_environment, supervise
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _log = logging.getLogger(__name__)
@@ -29,14 +29,14 @@ def record(command: Sequence[str], output: Path, rate_hz: int) -> int:
         if error.errno not in _NO_ROOM:
             raise InputError(f"Cannot write to {output}: {error.strerror}. Name another folder with -o.") from None
         _log.warning("warpgauge: %s: %s. The program runs without a profile.", output, error.strerror)
-        return _run(command, environment)
+        return run_command(command, environment)
 
     with _noting(run, "The program runs without a profile"):
         environment = _with_collector(environment, run_file.absolute().with_suffix(""), rate_hz, run)
     with _noting(run, f"{run_file} was not written"):
         folder.write_json(run_file, run)
     try:
-        run.exit_status = _run(command, environment)
+        run.exit_status = run_command(command, environment)
     except InputError:
         run_file.unlink()
         if is_new:
@@ -62,12 +62,12 @@ def collector_path() -> Path:
     return Path(spec.origin)
 
 
-def _run(command: Sequence[str], environment: Mapping[str, str]) -> int:
+def run_command(command: Sequence[str], environment: Mapping[str, str], files: Files = (None, None, None)) -> int:
     try:
-        return supervise(command, environment)
+        return supervise(command, environment, files)
     except OSError as error:
         if error.errno == errno.ENOEXEC and (script := shutil.which(command[0])):  # without #!, as shells allow
-            return supervise(["/bin/sh", script, *command[1:]], environment)
+            return supervise(["/bin/sh", script, *command[1:]], environment, files)
         cure = f"Write ./{command[0]}" if "/" not in command[0] and Path(command[0]).is_file() else "Check the command"
         raise InputError(f"Cannot run {command[0]}: {error.strerror}. {cure}.") from None
 
@@ -101,6 +101,11 @@ def _with_collector(environment: Mapping[str, str], prefix: Path, rate_hz: int, 
         else:
             run.problems.append(f"{what} not traced: another tool has set {name}. Run the program without that one.")
             _log.warning("warpgauge: %s", run.problems[-1])
+    return with_cupti(result)
+
+
+def with_cupti(environment: Mapping[str, str]) -> dict[str, str]:
+    result = dict(environment)
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):  # the loader then looks for a toolkit's
         cupti = importlib.metadata.distribution("nvidia-cuda-cupti").locate_file("nvidia/cu13/lib/libcupti.so.13")
         result.setdefault("WARPGAUGE_CUPTI", str(cupti))

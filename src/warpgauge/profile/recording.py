@@ -19,6 +19,7 @@ from warpgauge.profile.decoding import process_of
 from warpgauge.profile.paths import Paths
 from warpgauge.profile.process import Process
 from warpgauge.profile.process_file import read_process_file
+from warpgauge.profile.records import Explanation
 from warpgauge.profile.symbols import Symbols, look_up_symbols
 
 T = TypeVar("T")
@@ -34,6 +35,7 @@ class Recording:
     paths: Paths
     processes: list[Process]
     warnings: list[str]
+    explanations: list[Explanation]
 
     @property
     def start(self) -> int:
@@ -78,7 +80,10 @@ def open_recording(path: Path) -> Recording:
     statuses = [x.exit_status for x in runs]
     exit_status = next((x for x in statuses if x), None if None in statuses else 0)
     warnings += _gaps(processes, exit_status)
-    return Recording(shlex.join(runs[0].command), exit_status, paths, processes, list(dict.fromkeys(warnings)))
+    extra = path / folder.EXPLAINED
+    explained = folder.read_json(extra, folder.Explained) if extra.exists() else folder.Explained()
+    warnings = list(dict.fromkeys(warnings + explained.problems))
+    return Recording(shlex.join(runs[0].command), exit_status, paths, processes, warnings, explained.kernels)
 
 
 def _symbols(run_file: Path) -> Symbols:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 
 from warpgauge.displayed import Displayed
+from warpgauge.model import prediction
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,24 @@ class WorkTotal:
 
 
 @dataclass(frozen=True)
+class Explanation:
+    """One of the hottest kernels, by the captured launch that stands for most of its time."""
+
+    name: str
+    capture: str | None = None  # from the profile's folder
+    launches: int = 0  # that it stands for
+    share: float = 0.0  # theirs, of the kernel's time
+    measured_us: float | None = None  # their mean
+    gpu: str | None = None
+    cold_us: float | None = None
+    warm_us: float | None = None
+    limiter: str | None = None
+    findings: tuple[prediction.Finding, ...] = ()
+    warnings: tuple[str, ...] = ()
+    error: str | None = None  # why it has no prediction
+
+
+@dataclass(frozen=True)
 class RangeTotal:
     name: str
     count: int
@@ -173,3 +192,4 @@ class Profile(Displayed):
     top_down: tuple[Node, ...]
     bottom_up: tuple[Node, ...]
     warnings: tuple[str, ...]
+    explanations: tuple[Explanation, ...] = ()

@@ -10,6 +10,7 @@ import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 from warpgauge.profile.job import JOB_SIGNALS, Job
 
@@ -20,6 +21,8 @@ _PASSED_ON = {
 _PR_SET_PDEATHSIG = 1
 _WITNESS_S, _LOOK_S = 0.05, 0.1
 
+Files = tuple[IO[bytes] | None, IO[bytes] | None, IO[bytes] | None]  # input, output and errors; None for our own
+
 
 def own_environment() -> dict[str, str]:
     """As it was given to this process, before Python and warpgauge added to it."""
@@ -27,7 +30,7 @@ def own_environment() -> dict[str, str]:
     return {name: value for name, equals, value in entries if name and equals}
 
 
-def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
+def supervise(command: Sequence[str], environment: Mapping[str, str], files: Files) -> int:
     """Returns its exit status, which is negative for a signal. Raises OSError where it cannot be started."""
     awaited, prctl = {*_PASSED_ON, *JOB_SIGNALS, signal.SIGCHLD}, ctypes.CDLL(None).prctl
     on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, no status is kept
@@ -43,7 +46,16 @@ def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
 
     try:
         with contextlib.closing(_Witness()) as witness:
-            program = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=in_program)
+            stdin, stdout, stderr = files
+            program = subprocess.Popen(
+                command,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                env=environment,
+                close_fds=False,
+                preexec_fn=in_program,
+            )
             with contextlib.closing(Job(program.pid)) as job:
                 while program.poll() is None:
                     got = signal.sigtimedwait(awaited, _LOOK_S)

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from warpgauge.gpu.tables import Table
 from warpgauge.profile.records import Culprit, Profile
+from warpgauge.report.explanations import explanation_parts
 from warpgauge.report.profile_trees import tree_lines
 from warpgauge.report.tables import drawn, print_parts
 from warpgauge.report.text import percent, printable, seconds, shortened, size
@@ -63,6 +64,7 @@ def summary_parts(profile: Profile) -> Iterator[RenderableType]:
         places = [Text(f"at {_described(x)}", "cyan") for x in finding.culprits]
         body = [Text(head, "bold"), Text(printable(finding.message)), *places, Text(finding.advice)]
         yield from (Text(), _rows([(Text(f"Finding {number}", "bold"), Text("\n").join(body))]))
+    yield from explanation_parts(profile.explanations)
 
 
 def _part(

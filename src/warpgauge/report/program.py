@@ -9,6 +9,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from warpgauge.gpu.tables import Table
+from warpgauge.report.explanations import TRACED
 from warpgauge.report.tables import drawn, print_parts
 from warpgauge.report.terminal import advice_rows, labelled
 from warpgauge.report.text import duration, percent, printable, shortened, size
@@ -52,15 +53,24 @@ def total_parts(result: ProgramPrediction) -> Iterator[RenderableType]:
         ("Total", Text.assemble((duration(result.total_time_us), "bold"), ", without the host's own computing")),
         *([("In doubt", Text(f"{in_doubt.capitalize()}. See the warnings.", "yellow"))] if in_doubt else []),
         ("Kernels", f"{duration(result.kernel_time_us)} in {launches}"),
+        *([("Measured", _measured(result))] if result.measured_on else []),
         ("Copies", duration(result.copy_time_us)),
         ("Launching", f"{rest} for calls and waits{hidden}"),
     ])  # fmt: skip
 
 
+def _measured(result: ProgramPrediction) -> str:
+    time_us = sum(x.measured_us or 0 for x in result.kernels)
+    return f"{duration(time_us)} in kernels on the {result.measured_on}. {TRACED}"
+
+
 def program_tables(result: ProgramPrediction, name_columns: int = _NAME_COLUMNS) -> Iterator[Table]:
     if result.kernels:
-        columns = ("Kernel", "Launches", "Time", "Share", "Each", "Limiter")
+        columns: tuple[str, ...] = ("Kernel", "Launches", "Time", "Share", "Each", "Limiter")
         rows = tuple(_row(x, result.kernel_time_us, name_columns) for x in result.kernels)
+        if result.measured_on:
+            times = [duration(x.measured_us) if x.measured_us else "" for x in result.kernels]
+            columns, rows = (*columns, "Measured"), tuple((*x, y) for x, y in zip(rows, times, strict=True))
         yield Table("kernels", "Kernels, by total time", columns, rows)
     if result.copies:
         copies = tuple(

@@ -33,6 +33,7 @@ class Sample:
     leaves: Residue
     capture: str = ""
     sizes: tuple[int, ...] = ()
+    measured_us: float | None = None
 
 
 @dataclass(eq=False)
@@ -45,6 +46,7 @@ class Entry:
     sizes: tuple[int, ...]
     own: Sample | None = None
     count: int = 0
+    measured_us: float | None = None  # of one, on a GPU
 
 
 @dataclass(eq=False)
@@ -95,7 +97,7 @@ class History:
         expected_us = self.time_us(entry) if self._alike(entry) else None
         agrees = expected_us is not None and abs(expected_us / sample.prediction.time_us - 1) < _AGREEMENT
         self._agreeing, entry.own = self._agreeing + 1 if agrees else 0, sample
-        sample.sizes = entry.sizes
+        sample.sizes, sample.measured_us = entry.sizes, entry.measured_us
         self.samples.append(sample)
         self.exhibits = [*filter(None, [self.costliest()]), Exhibit(entry, case)]
         return self.exhibits[-1]
@@ -104,18 +106,27 @@ class History:
         return max(self.exhibits, key=lambda x: x.entry.count * (self.time_us(x.entry) or 0), default=None)
 
     def nearest(self, entry: Entry) -> Sample | None:
+        if not entry.own and (timed := self._nearest_in_time(entry)):
+            return timed[0]
         candidates = [entry.own] if entry.own else self._alike(entry) or self.samples
         return min(candidates, key=lambda x: abs(x.ordinal - entry.ordinal), default=None)
 
     def time_us(self, entry: Entry) -> float | None:
-        """Between the predictions before and after it, each scaled to its grid."""
+        """Between the predictions before and after it, each scaled to its grid. Where a GPU has timed the
+        launches, it is the prediction of the nearest in time, scaled as their times are."""
         if entry.own or not self.samples:
             return entry.own.prediction.time_us if entry.own else None
+        if timed := self._nearest_in_time(entry):
+            return max(timed[0].prediction.time_us * timed[1], self.gpu.dispatch.floor_us)
         floor_us, samples = self.gpu.dispatch.floor_us, sorted(self._alike(entry) or self.samples, key=_ordinal)
         each_us = [(x.prediction.time_us - floor_us) / self._size(x.blocks) for x in samples]
         return floor_us + self._size(entry.blocks) * float(
             np.interp(entry.ordinal, list(map(_ordinal, samples)), each_us)
         )
+
+    def _nearest_in_time(self, entry: Entry) -> tuple[Sample, float] | None:
+        ratios = [(x, entry.measured_us / x.measured_us) for x in self.samples if entry.measured_us and x.measured_us]
+        return min(ratios, key=lambda pair: max(pair[1], 1 / pair[1]), default=None)
 
     def _size(self, blocks: int) -> int:
         return max(blocks, self.gpu.sms)  # fewer blocks than SMs take no less time

@@ -25,12 +25,13 @@ _Positive = Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)]
 _FileName = Annotated[str, msgspec.Meta(pattern=r"^[^/\x00]+\.wgcap\Z")]
 
 
-class Variant(msgspec.Struct):
+class Variant(msgspec.Struct, omit_defaults=True):
     """Launches that take the same time."""
 
     blocks: _Positive
     block: tuple[_Positive, _Positive, _Positive]
     sizes: Annotated[tuple[Count, ...], msgspec.Meta(min_length=1)]
+    measured_us: Annotated[float, msgspec.Meta(ge=1e-6, le=1e15)] | None = None  # their mean, on a GPU
 
 
 class KernelVariants(msgspec.Struct):
@@ -45,6 +46,7 @@ class LaunchEvent(msgspec.Struct, tag="launch", omit_defaults=True):
     in_graph: bool = False
     repeats: bool = False
     capture: _FileName | None = None
+    cold: bool = False  # after work that the folder leaves out
 
 
 class Journal(msgspec.Struct):
@@ -65,7 +67,10 @@ def write_journal(ledger: Ledger, outcome: Outcome, folder: Path) -> None:
         capture = Path(event.sample.capture).name if event.sample else None
         return LaunchEvent(numbers[event.history], event.entry.ordinal - 1, event.in_graph, event.repeats, capture)
 
-    journal = Journal(FORMAT, ledger.gpu.name, outcome, [*map(_variants, histories)], [*map(stored, ledger.events)])
+    save(Journal(FORMAT, ledger.gpu.name, outcome, [*map(_variants, histories)], [*map(stored, ledger.events)]), folder)
+
+
+def save(journal: Journal, folder: Path) -> None:
     with replacing(folder / NAME) as partial:
         partial.write_text(json.dumps(msgspec.to_builtins(journal)))
 

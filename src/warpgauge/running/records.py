@@ -21,6 +21,7 @@ class KernelTotal:
     captures: tuple[str, ...]  # the files that were saved
     warnings: tuple[str, ...]
     error: str | None  # why a launch could not be predicted
+    measured_us: float | None = None  # of all its launches, where they were captured on a GPU
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Outcome:
     uncovered: Mapping[str, int] = field(default_factory=dict)
     streams: int = 1
     warnings: tuple[str, ...] = ()
+    measured_on: str = ""  # the card, if it ran on one
 
 
 @dataclass(frozen=True)
@@ -73,3 +75,4 @@ class ProgramPrediction(Displayed):
     stale: tuple[Stale, ...]
     uncovered: Mapping[str, int]  # the calls that were not modelled, and how often each was made
     warnings: tuple[str, ...]
+    measured_on: str | None = None  # the card of the kernels' `measured_us`

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from warpgauge.capture.file import SUFFIX, is_capture
 from warpgauge.capture.loading import load_capture
+from warpgauge.capture.reading import read_capture
 from warpgauge.errors import InputError
 from warpgauge.gpu.records import Gpu
 from warpgauge.launch.messages import listed
@@ -14,9 +15,10 @@ from warpgauge.launch.records import Launch
 from warpgauge.running import journal
 from warpgauge.running.history import Entry, History, Sample
 from warpgauge.running.ledger import Launched, Ledger
+from warpgauge.running.placement import Placement, for_launch
 from warpgauge.running.records import Outcome, ProgramPrediction
 from warpgauge.running.totals import totals
-from warpgauge.sample.residue import Warmth
+from warpgauge.sample.residue import Warmth, relocated
 
 _UNORDERED = (
     f"The folder has no {journal.NAME}, which says how often each launch was made. So each capture counts once, "
@@ -37,7 +39,7 @@ def replay(folder: Path, gpu: Gpu, budget: int | None, advice: bool) -> ProgramP
     else:
         raise InputError(
             f"{folder} is a folder without captures ({SUFFIX}). Pass a .cu, .cuh, .ptx or .cubin file, "
-            "or a folder that `warpgauge run -o` wrote."
+            "or a folder that `warpgauge capture` or `warpgauge run -o` wrote."
         )
     return totals(player.ledger, outcome, advice)
 
@@ -45,6 +47,7 @@ def replay(folder: Path, gpu: Gpu, budget: int | None, advice: bool) -> ProgramP
 class _Player:
     def __init__(self, folder: Path, ledger: Ledger, budget: int | None) -> None:
         self._folder, self.ledger, self._budget = folder, ledger, budget
+        self._placement = Placement()
 
     def in_order(self, saved: journal.Journal, present: set[str]) -> Outcome:
         ledger, warnings = self.ledger, list(saved.outcome.warnings)
@@ -76,9 +79,19 @@ class _Player:
         if not history.entries:
             history.failures += kernel.failures
         entry = history.entry(event.variant, variant.blocks, variant.block, lambda: variant.sizes)
+        entry.measured_us = variant.measured_us
+        if event.cold:
+            self.ledger.residue = ()
         if name := event.capture:
-            sample = self._sample(history, entry, name, self._loaded(name), event.repeats or self.ledger.residue)
+            sample = self._in_its_place(history, entry, name, event.repeats)
         return Launched(history, entry, event.in_graph, event.repeats, sample)
+
+    def _in_its_place(self, history: History, entry: Entry, name: str, repeats: bool) -> Sample | None:
+        slots = self._placement.of(read_capture(self._folder / name).manifest)
+        warmth = repeats or for_launch(self.ledger.residue, slots)
+        if sample := self._sample(history, entry, name, self._loaded(name), warmth):
+            sample.leaves = relocated(sample.leaves, slots)
+        return sample
 
     def _loaded(self, name: str) -> Launch:
         return load_capture(self._folder / name, self.ledger.gpu.arch)

@@ -59,6 +59,7 @@ def totals(ledger: Ledger, outcome: Outcome, advice: bool) -> ProgramPrediction:
         stale=outcome.stale,
         uncovered=outcome.uncovered,
         warnings=(*unvalidated(ledger.gpu), *_doubts(kernels, outcome), *outcome.warnings),
+        measured_on=outcome.measured_on or None,
     )
 
 
@@ -90,9 +91,10 @@ def _kernel(history: History, advice: bool, is_costly: bool) -> KernelTotal:
         findings=example.findings if example else (),
         predicted_launches=sum(x.count for x in entries if x.own),
         example=example,
-        captures=tuple(x.capture for x in history.samples if x.capture),
+        captures=tuple(dict.fromkeys(x.capture for x in history.samples if x.capture)),
         warnings=tuple(warnings.values()),
         error=history.failures[0] if history.failures else None,
+        measured_us=sum(x.count * (x.measured_us or 0) for x in entries) or None,
     )
 
 

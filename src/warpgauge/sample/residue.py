@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -71,6 +71,14 @@ def after(residue: Residue, newer: Iterable[Piece], gpu: Gpu) -> Residue:
             )
         room -= lines
     return tuple(reversed(kept))
+
+
+def relocated(residue: Residue, slots: Mapping[int, int]) -> Residue:
+    """With some buffers in other slots."""
+    moves = [
+        slots.get(slot, slot) - slot << _BUFFER_SHIFT for slot in ((x.first >> _BUFFER_SHIFT) - 1 for x in residue)
+    ]
+    return tuple(x._replace(first=x.first + move, end=x.end + move) for x, move in zip(residue, moves, strict=True))
 
 
 def touches_of(residue: Residue, coming: np.ndarray, share: float, gpu: Gpu) -> np.ndarray:

@@ -20,6 +20,7 @@ static int setting(const char* name, int otherwise) { return getenv(name) ? atoi
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = setting("VERSION", CUPTI_API_VERSION), CUPTI_SUCCESS; }
 CUptiResult cuptiGetResultString(CUptiResult, const char** text) { return *text = "a refusal", CUPTI_SUCCESS; }
 CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain, CUpti_CallbackId) { return {}; }
+CUptiResult cuptiGetStreamId(CUcontext, CUstream, uint32_t*) { return {}; }
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind) { return {}; }
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count) { return *count = 0, CUPTI_SUCCESS; }
 

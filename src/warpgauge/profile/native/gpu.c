@@ -5,10 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// CUDA 12.0 to 13.x. Their records differ only after the fields that are read.
-enum { OLDEST_VERSION = 18, NEWEST_VERSION = 139999, FLUSH_PERIOD_NS = 200 * MILLISECOND };
-
-Cupti cupti;
+enum { FLUSH_PERIOD_NS = 200 * MILLISECOND };
 
 // By their UUIDs, since each rank may call another GPU its first.
 static void put_devices(void) {
@@ -38,37 +35,12 @@ static Service flusher = {.name = "warpgauge-cupti", .job = flush, .shares_files
 void stop_gpu(void) { stop_service(&flusher); }
 void forget_gpu(void) { flusher.running = 0; }
 
-// Two copies of CUPTI in a process do not work, so the program's own comes first.
-static bool load_cupti(void) {
-    const char* ours = getenv("WARPGAUGE_CUPTI");
-    void* library = dlopen("libcupti.so.13", RTLD_LAZY | RTLD_NOLOAD);
-    library = library ?: dlopen("libcupti.so.12", RTLD_LAZY | RTLD_NOLOAD);
-    if (!library && !(library = dlopen(ours ?: "libcupti.so.13", RTLD_LAZY))) {
-        put_problem("The GPU was not traced: CUPTI did not load (%s). Run `warpgauge doctor`.", dlerror());
-        return false;
-    }
-    bool is_whole = true;
-#define FIND(name) is_whole &= (cupti.name = dlsym(library, "cupti" #name)) != NULL;
-    CUPTI_FUNCTIONS(FIND)
-    uint32_t version = 0;
-    if (is_whole && !cupti.GetVersion(&version) && OLDEST_VERSION <= version && version <= NEWEST_VERSION) return true;
-    put_problem("The GPU was not traced: the program's CUPTI has version %u, and is not of CUDA 12 or 13.", version);
-    return false;
-}
+static CUptiResult subscribe(void) { return subscribe_to_calls() ?: trace_work(); }
 
 static void start_gpu(void) {
-    if (!load_cupti()) return;
-    CUptiResult result = subscribe_to_calls() ?: trace_work();
-    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
-        put_problem("The GPU was not traced: another profiler holds CUPTI. Run the program without that one.");
-    } else if (result) {
-        const char* reason = "an unknown error";
-        cupti.GetResultString(result, &reason);
-        put_problem("The GPU was not traced: CUPTI answered %s. Run `warpgauge doctor`.", reason);
-    } else {
-        start_service(&flusher, now_ns() + FLUSH_PERIOD_NS);
-        atexit(stop_gpu);  // before the handlers that shut CUPTI down
-    }
+    if (!start_cupti(subscribe)) return;
+    start_service(&flusher, now_ns() + FLUSH_PERIOD_NS);
+    atexit(stop_gpu);  // before the handlers that shut CUPTI down
 }
 
 // The driver calls this from cuInit.

@@ -1,18 +1,7 @@
-// What the parts that use CUPTI share. It is loaded by name, so that the collector also runs where there is none.
+// What the parts that use CUPTI share.
 #pragma once
-#include <cupti_activity.h>
-#include <cupti_callbacks.h>
-#include <cupti_version.h>
-
 #include "collector.h"
-
-#define CUPTI_FUNCTIONS(each)                                                                                  \
-    each(GetVersion) each(GetResultString) each(Subscribe) each(GetCallbackName) each(EnableCallback)          \
-    each(ActivityRegisterTimestampCallback) each(ActivityRegisterCallbacks) each(ActivityEnable)               \
-    each(ActivityGetNextRecord) each(ActivityGetNumDroppedRecords) each(ActivityFlushAll)
-#define DECLARE(name) __typeof__(&cupti##name) name;
-typedef struct { CUPTI_FUNCTIONS(DECLARE) } Cupti;
-extern Cupti cupti;
+#include "cupti_library.h"
 
 // gpu_calls.c
 extern atomic_bool driver_is_ready;

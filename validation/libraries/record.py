@@ -1,0 +1,94 @@
+"""Captures the programs' launches, and times one launch of each kernel as `warpgauge measure` does. Needs a GPU.
+
+    python record.py FOLDER [PROGRAM...]
+
+The captures hold other people's machine code, so keep FOLDER out of the repository.
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from warpgauge import WarpgaugeError
+from warpgauge.capture.loading import load_capture
+from warpgauge.measuring.timing import Request
+from warpgauge.measuring.worker import start_worker
+from warpgauge.running.journal import LaunchEvent, read_journal
+
+PROGRAMS = Path(__file__).with_name("programs")
+Row = dict[str, Any]
+
+_timing = threading.Lock()
+
+
+def command_of(source: Path, folder: Path) -> list[str]:
+    if source.suffix == ".py":
+        return [sys.executable, str(source)]
+    built = str(folder / f"{source.stem}.out")
+    subprocess.run(["nvcc", "-O3", "-arch=native", str(source), "-lcublas", "-o", built], check=True)
+    return [built]
+
+
+def captured(source: Path, folder: Path) -> list[Row]:
+    """Of each kernel, the capture that stands for the most time. The others are deleted."""
+    command, output = command_of(source, folder), folder / "all" / source.stem
+    subprocess.run([sys.executable, "-m", "warpgauge", "capture", "-o", output, "--", *command], check=True)
+    journal, rows = read_journal(output), []
+    events = [x for x in journal.events if isinstance(x, LaunchEvent)]
+    for number, kernel in enumerate(journal.kernels):
+        own = [x for x in events if x.kernel == number]
+        files, times_us = {x.variant: x.capture for x in own if x.capture}, Counter[str]()
+        for event in (x for x in own if x.variant in files):
+            times_us[files[event.variant]] += kernel.variants[event.variant].measured_us or 0
+        rows.append(row := {"program": source.stem, "kernel": kernel.name, "capture": None})
+        for name, _ in times_us.most_common(1):
+            row["capture"] = (output / name).rename(folder / f"{source.stem}-{name}").name
+            row["traced_us"] = round(times_us[name] / sum(files.get(x.variant) == name for x in own), 2)
+    shutil.rmtree(output)
+    return rows
+
+
+def decode(path: Path) -> None:
+    """Fills the cache."""
+    try:
+        load_capture(path)
+    except WarpgaugeError as error:
+        print(error, file=sys.stderr)
+
+
+def timed(row: Row, folder: Path) -> Row:
+    """The processes start side by side, and take turns on the GPU."""
+    try:
+        launch = load_capture(folder / row["capture"])
+        with start_worker(0) as worker, _timing:
+            found = worker.measure(Request(launch, timeout_s=2, copies=False))
+    except WarpgaugeError as error:
+        return row | {"not_measured": str(error).splitlines()[0]}
+    return row | {"card": found.card.name, "cold_us": found.time_us, "warm_us": found.warm and found.warm.time_us}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("programs", nargs="*", type=Path, default=sorted(PROGRAMS.glob("*.*")))
+    options = parser.parse_args()
+    (folder := options.folder).mkdir()
+    with ThreadPoolExecutor() as pool:
+        rows = [row for found in pool.map(lambda x: captured(x, folder), options.programs) for row in found]
+    rows = list({x["kernel"]: x for x in reversed(rows)}.values())[::-1]  # programs share some kernels
+    with ProcessPoolExecutor() as pool:
+        list(pool.map(decode, [folder / x["capture"] for x in rows if x["capture"]]))
+    with ThreadPoolExecutor(3) as pool, (folder / "measured.jsonl").open("w", buffering=1) as file:
+        for row in pool.map(lambda x: timed(x, folder) if x["capture"] else x, rows):
+            file.write(json.dumps(row) + "\n")
+
+
+if __name__ == "__main__":
+    main()
