@@ -78,14 +78,14 @@ class Order:
         self._first: dict[int, Launched] = {}
 
     def events(self, steps: list[Launched | Copy | Wait]) -> Iterator[journal.LaunchEvent | Copy | Wait]:
-        follows_unknown = False
+        previous = None
         for step in steps:
             if not isinstance(step, Launched):
                 yield step
                 continue
             if step.variant.is_wanted:
-                yield self._event(step, follows_unknown)
-            follows_unknown = not step.variant.is_wanted
+                yield self._event(step, previous)
+            previous = step
 
     def kernels(self) -> Iterator[journal.KernelVariants]:
         for groups in self._kernels.values():
@@ -95,7 +95,7 @@ class Order:
             name = name_of(next(iter(variants.values())))
             yield journal.KernelVariants(name, [x.described() for x in groups.values()], failures)
 
-    def _event(self, launch: Launched, cold: bool) -> journal.LaunchEvent:
+    def _event(self, launch: Launched, previous: Launched | None) -> journal.LaunchEvent:
         variant = launch.variant
         groups, (key, is_own) = self._kernels.setdefault(variant.symbol, {}), self._kind(launch)
         is_new = (variant.number, key) not in groups
@@ -103,7 +103,9 @@ class Order:
         group.times_us += filter(None, [launch.time_us])
         kernel = self._numbers.setdefault(variant.symbol, len(self._numbers))
         capture = self._files[variant.number] if is_new and is_own else None
-        return journal.LaunchEvent(kernel, group.number, launch.pointers is None, capture=capture, cold=cold)
+        repeats = previous is not None and (previous.variant, previous.pointers) == (variant, launch.pointers)
+        cold = previous is not None and not previous.variant.is_wanted
+        return journal.LaunchEvent(kernel, group.number, launch.pointers is None, repeats, capture, cold)
 
     def _kind(self, launch: Launched) -> tuple[Hashable, bool]:
         """What sets it apart in its variant, and whether the variant's capture stands for it."""

@@ -1,0 +1,88 @@
+// Bulk copies, and the way from one block of a cluster to another. GPUs before sm_90 have neither.
+
+#include "timed.cuh"
+
+#if __CUDA_ARCH__ >= 900
+constexpr int ROUNDS = 64, LINE = 128;
+
+__device__ unsigned shared_address(const void* pointer) { return __cvta_generic_to_shared(pointer); }
+
+__device__ unsigned in_block(const void* pointer, unsigned rank) {
+  unsigned address;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"(shared_address(pointer)), "r"(rank));
+  return address;
+}
+
+__device__ void sync_cluster() { asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory"); }
+
+// Until `copies` lines have come, each by a copy of its own.
+__device__ __forceinline__ unsigned timed_copies(const char* from, int copies, unsigned to, unsigned barrier, int parity) {
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(copies * LINE) : "memory");
+  unsigned began = cycles();
+#pragma unroll 8
+  for (int i = 0; i < copies; i++)
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+                 "l"(from + i * LINE), "n"(LINE), "r"(barrier)
+                 : "memory");
+  asm volatile("{.reg .pred p; AGAIN: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1; @!p bra AGAIN;}" ::"r"(barrier),
+               "r"(parity)
+               : "memory");
+  return cycles() - began;
+}
+
+// For each line that L2 holds: a load's cycles, a copy's, and those of a burst of copies. The last pass counts.
+extern "C" __global__ void time_bulk(const char* lines, unsigned* out) {
+  __shared__ __align__(LINE) char held[LINE];
+  __shared__ unsigned long long state;
+  unsigned to = shared_address(held), barrier = shared_address(&state);
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; fence.proxy.async.shared::cta;" ::"r"(barrier) : "memory");
+#pragma unroll 1
+  for (int round = 0; round < 3 * ROUNDS; round++) {
+    const char* line = lines + round % ROUNDS * LINE;
+    unsigned* spans = out + round % ROUNDS * 3;
+    spans[0] = timed_load(line);
+    spans[1] = timed_copies(line, 1, to, barrier, 0);
+    spans[2] = timed_copies(lines, ROUNDS, to, barrier, 1);
+  }
+}
+
+// A chain of loads from the shared memory of the block that is `distance` further on.
+extern "C" __global__ void time_chain(unsigned distance, unsigned* out) {
+  __shared__ unsigned link;
+  link = in_block(&link, blockIdx.x % 2);
+  sync_cluster();
+  unsigned address = in_block(&link, (blockIdx.x + distance) % 2), span = 0;
+#pragma unroll 1
+  for (int pass = 0; pass < 2; pass++) {
+    unsigned began = cycles();
+#pragma unroll
+    for (int i = 0; i < ROUNDS; i++) asm volatile("ld.shared::cluster.u32 %0, [%0];" : "+r"(address)::"memory");
+    out[blockIdx.x] = address;
+    span = cycles() - began;
+  }
+  out[blockIdx.x] = span;
+  sync_cluster();
+}
+
+// Every warp reads 512 bytes at a time from the other block of its pair.
+extern "C" __global__ void time_stream(unsigned trips, unsigned* out) {
+  __shared__ uint4 data[2048];
+  sync_cluster();
+  unsigned first = in_block(data + threadIdx.x, (blockIdx.x + 1) % 2), began = cycles();
+#pragma unroll 4
+  for (unsigned trip = 0; trip < trips; trip++)
+    asm volatile("{.reg .b32 a, b, c, d; ld.volatile.shared::cluster.v4.u32 {a, b, c, d}, [%0];}" ::"r"(first + trip % 2 * 16384)
+                 : "memory");
+  sync_cluster();
+  out[blockIdx.x] = cycles() - began;
+}
+
+extern "C" __global__ void time_barrier(unsigned trips, unsigned* out) {
+  sync_cluster();
+  unsigned began = cycles();
+#pragma unroll 4
+  for (unsigned trip = 0; trip < trips; trip++)
+    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+  out[blockIdx.x] = cycles() - began;
+}
+#endif
