@@ -17,6 +17,7 @@ from warpgauge.capture.reading import Capture, Damaged, read_capture, require
 from warpgauge.errors import InputError
 from warpgauge.kernel.load import load_kernel
 from warpgauge.kernel.records import Kernel, Parameter
+from warpgauge.kernel.variables import is_literal
 from warpgauge.launch.expression import Scope
 from warpgauge.launch.memory import POINTER_BYTES, Memory
 from warpgauge.launch.messages import quoted
@@ -91,7 +92,7 @@ class _Loader:
         banks, loaded = _as_loaded(kernel, variables)
         self._set_constants(banks)
         for number, stored in enumerate(described.buffers):
-            if stored.variable is not None:
+            if stored.variable is not None and stored.variable in variables:
                 fresh, buffer = loaded[stored.variable], self._buffers[self._slots[number]]
                 require(buffer.size_bytes == fresh.size_bytes, f"{quoted(stored.variable)} is not of its cubin's size")
                 if stored.contents == "unspecified" and fresh.data is not None:
@@ -138,6 +139,7 @@ class _Loader:
         stored = zip(self._capture.manifest.buffers, self._slots, strict=True)
         slots = {buffer.variable: slot for buffer, slot in stored if buffer.variable is not None}
         names = [symbol.name for symbol in self._kernel.symbols if symbol.bank is None]
+        slots = {name: slot for name, slot in slots.items() if name in names or not is_literal(name)}
         require(slots.keys() <= set(names), "it has a __device__ variable that its cubin has not")
         free = (slot for slot in itertools.count() if slot not in self._buffers)
         slots |= {name: next(free) for name in names if name not in slots}

@@ -18,7 +18,7 @@ from warpgauge.errors import InputError
 from warpgauge.kernel.build import Build
 from warpgauge.kernel.cubin import Cubin, ElfSymbol
 from warpgauge.kernel.decode import entry_of, open_cubin, outline
-from warpgauge.kernel.variables import data_sections, variable_names
+from warpgauge.kernel.variables import data_sections, is_literal, variable_names
 from warpgauge.launch.memory import POINTER_BYTES
 from warpgauge.launch.messages import listed
 from warpgauge.launch.records import ELEMENT_BYTES
@@ -112,7 +112,10 @@ class _Snapshot:
         initial = self._cubin.sections[symbol.section].data[symbol.value :][: data.size].ljust(data.size, b"\0")
         differs = data != np.frombuffer(initial, np.uint8)
         for relocation in self._cubin.relocations.get(symbol.section, ()):
-            if (offset := relocation.offset - symbol.value) >= 0 and not relocation.symbol.is_variable:
+            target = relocation.symbol
+            if (offset := relocation.offset - symbol.value) >= 0 and (
+                not target.is_variable or is_literal(target.name)
+            ):
                 differs[offset : offset + POINTER_BYTES] = False
         return not differs.any()
 

@@ -10,10 +10,12 @@ from warpgauge.kernel.cubin import Cubin, ElfSymbol
 from warpgauge.kernel.origin import is_library
 from warpgauge.kernel.records import INSTRUCTION_BYTES, Instruction, Relocation, SourceLine, Symbol
 from warpgauge.kernel.sass import disassemble
-from warpgauge.kernel.variables import data_sections, variable_names
+from warpgauge.kernel.variables import data_sections, is_literal, variable_names
 
 _ADDRESS_BANK = 4  # where the compiler keeps the addresses of variables in global memory
 _ADDRESS_BYTES = 8
+_MANY_VARIABLES = 100
+_ADDRESS_OPERAND = re.compile(rf"c\[{_ADDRESS_BANK:#x}\]\[(?:(0x[0-9a-f]+)\])?")
 # `(label), 32@lo(variable), 32@hi((function + label@srel))
 _REFERENCE = re.compile(r"(?:`|32@(?P<half>lo|hi))(?P<sum>\((?:[^()]|\([^()]*\))*\))")
 _TERM = re.compile(r"(?:\w+@(?=\())|([^\s()+]+)")
@@ -44,9 +46,19 @@ class Layout:
         self.functions = [symbol for symbol in cubin.symbols if symbol.is_function and symbol.section in self._starts]
         self._relocate_data()
         self.instructions = self._lend_lines(list(self._code()))
+        if len(self._variables) > _MANY_VARIABLES:
+            self._drop_others_literals()
         self.constant_banks = {bank: bytes(data) for bank, data in self._banks.items()}
         self.symbols = [self._symbol(variable) for variable in self._variables]
         self.symbols += [self._in_global_memory(variable, name) for variable, name in self._copies.items()]
+
+    def _drop_others_literals(self) -> None:
+        """A library's module can have more than a launch has room for, and each kernel reads few."""
+        slots = (_ADDRESS_OPERAND.search(x) for instruction in self.instructions for x in instruction.operands)
+        read = {int(x[1] or "0", 16) // _ADDRESS_BYTES for x in slots if x}
+        used = {x.symbol for x in self.relocations if x.holder != _ADDRESS_BANK or x.offset // _ADDRESS_BYTES in read}
+        self._variables = {x: name for x, name in self._variables.items() if name in used or not is_literal(name)}
+        self.relocations = [x for x in self.relocations if x.symbol in used or not is_literal(x.symbol)]
 
     def _reachable_code(self) -> list[int]:
         """Usually the kernel's own section holds all. Debug and separately compiled code has one a function."""

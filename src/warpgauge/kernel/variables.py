@@ -10,6 +10,13 @@ from warpgauge.kernel.names import demangle
 
 _CONSTANT_SECTION = re.compile(r"\.nv\.constant([1-9]\d*)(?:\.(.+))?")
 
+_LITERALS = ("$str", "__unnamed_")
+
+
+def is_literal(name: str) -> bool:
+    """Whether it is a text that the compiler made, as for each assertion. capturing/native/cubins.c knows them too."""
+    return name.startswith(_LITERALS)
+
 
 def data_sections(cubin: Cubin, kernel: ElfSymbol) -> dict[int, int | None]:
     """The constant bank of each section, or None for global memory."""

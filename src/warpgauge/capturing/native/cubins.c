@@ -75,6 +75,8 @@ Cubin* cubin_of(CUcontext context, CUmodule module, const char* symbol, bool* is
     return found;
 }
 
+static bool starts_with(const char* text, const char* start) { return !strncmp(text, start, strlen(start)); }
+
 // The names of the `__device__` and `__constant__` variables, and then NULL. `index` starts at zero.
 const char* next_variable(const Cubin* cubin, size_t* index) {
     size_t count;
@@ -85,8 +87,9 @@ const char* next_variable(const Cubin* cubin, size_t* index) {
         int type = ELF64_ST_TYPE(symbol->st_info);
         if ((type != STT_OBJECT && type != STT_CUDA_OBJECT) || !symbol->st_size || symbol->st_shndx >= count) continue;
         const char* section = names + sections[symbol->st_shndx].sh_name;
-        if (!strncmp(section, ".nv.global", strlen(".nv.global")) || !strcmp(section, ".nv.constant3"))
-            return cubin->image + sections[table->sh_link].sh_offset + symbol->st_name;
+        const char* name = cubin->image + sections[table->sh_link].sh_offset + symbol->st_name;
+        if (starts_with(name, "$str") || starts_with(name, "__unnamed_")) continue;  // literals, which never change
+        if (starts_with(section, ".nv.global") || !strcmp(section, ".nv.constant3")) return name;
     }
     return NULL;
 }
