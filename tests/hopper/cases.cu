@@ -81,10 +81,20 @@ __global__ void pieces(int* out, const int* in) {
     for (int i = threadIdx.x; i < 4 * 32; i += 32) out[i] = held[i];
 }
 
-__global__ void columns(const __grid_constant__ CUtensorMap in) {
-    asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
-                 "[%1], [%0, {0, 0, 0}], [%1], {%2};" ::"l"(&in), "r"(1024), "h"(short(0)));
+// Pixels of a batch of images from (w, h, n) on, each displaced by (dw, dh).
+__global__ void columns(int* out, const __grid_constant__ CUtensorMap in, int w, int h, int n, short dw, short dh, int bytes) {
+    __shared__ __align__(128) int held[2048];
+    __shared__ uint64_t full;
+    init(&full, 1), publish(), expect(&full, bytes);
+    asm volatile("cp.async.bulk.tensor.4d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes "
+                 "[%0], [%1, {4, %2, %3, %4}], [%5], {%6, %7};" ::"r"(shared_address(held)),
+                 "l"(&in), "r"(w), "r"(h), "r"(n), "r"(shared_address(&full)), "h"(dw), "h"(dh)
+                 : "memory");
+    wait(&full, 0);
+    for (int i = 0; i < bytes / 4; ++i) out[i] = held[i];
 }
+
+__global__ void map_alone(const __grid_constant__ CUtensorMap in) {}
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 // Nothing but a matrix product keeps the first warp from looking before the others have arrived.

@@ -113,7 +113,6 @@ def test_a_wait_fails_when_nothing_else_can_run():
         ("box", ("u32:1024", {"tensormap": "u32:8x8", "box": (1, 4)}, 0, 0, 0, 16), "as many dimensions"),
         ("box", ("u32:1024", "u8:128:zeros", 0, 0, 0, 16), "no valid tensor map"),
         ("box", ("u32:1024", {"tensormap": "u32:8", "shape": "4x4x4", "box": "4x4x4"}, 0, 0, 0, 256), "copies outside"),
-        ("columns", ({"tensormap": "u32:8x8x8", "box": (1, 1, 4)},), "im2col"),
     ],
 )
 def test_what_goes_wrong_is_named(name, args, message):
@@ -139,4 +138,4 @@ def test_what_goes_wrong_is_named(name, args, message):
 )
 def test_a_tensor_map_that_the_driver_would_refuse(given, message):
     with pytest.raises(InputError, match=message):
-        bind(load_kernel(CASES, "columns"), 1, 1, [given])
+        bind(load_kernel(CASES, "map_alone"), 1, 1, [given])

@@ -21,6 +21,8 @@ _LONGEST_LONE_STRUCT_WORDS = 512
 _JUDGED_WORDS = 1 << 13
 _LEAST_SHARE = 0.9
 _FEW = 4
+# Numbers hardly ever spell an address as high as most of a real GPU's, unless its lower half is small.
+_HIGH_BITS, _LARGE = 46, 1 << 24
 
 
 class AddressMap:
@@ -103,6 +105,7 @@ def in_memory(data: np.ndarray, buffers: AddressMap) -> np.ndarray:
     plausible = values >> 32 != values & 0xFFFFFFFF  # as in an array of equal integers
     places, targets, offsets = places[plausible], targets[plausible], (values - buffers.addresses[targets])[plausible]
     believed = _in_columns(words, places, offsets % 4 == 0)
+    believed |= (values[plausible] >> _HIGH_BITS != 0) & (values[plausible] & 0xFFFFFFFF >= _LARGE) & (offsets % 4 == 0)
     if words.size <= _LONGEST_LONE_STRUCT_WORDS:
         believed |= offsets == 0
     return table(places[believed] * POINTER_BYTES, targets[believed])

@@ -1,6 +1,6 @@
 """Runs a bulk copy (TMA). Here it is complete at once, and the model works out when it really is.
 
-A plain copy is taken as a box of one row. `launch/tensor_maps.py` has the layout of a tensor map.
+A plain copy is taken as a box of one row.
 """
 
 from __future__ import annotations
@@ -11,26 +11,21 @@ import numpy as np
 
 from warpgauge.emulate.access import log_event, track_skipped_stores
 from warpgauge.emulate.bits import count_lanes, first_lane, scramble
+from warpgauge.emulate.boxes import read_map, row_of
 from warpgauge.emulate.mbarriers import count_in
 from warpgauge.emulate.microop import LANES
 from warpgauge.emulate.opcodes.asynchronous import Copied
 from warpgauge.emulate.ranks import OFFSET_MASK, RANK_SHIFT, SHARED_ADDRESS, stored_at
 from warpgauge.emulate.records import LINE_BYTES, SECTOR_BYTES, Event
-from warpgauge.emulate.spaces import BUFFER_SLOTS, SHARED_BUFFER, Element, Function, Space
+from warpgauge.emulate.spaces import SHARED_BUFFER, Element, Function, Space
 from warpgauge.emulate.state import TABLE_SLOTS, Log, Status
 from warpgauge.emulate.storage import buffer_index, buffer_offset, read_word, write_word
 from warpgauge.emulate.transfer import reduced
 from warpgauge.jit import device, inline
-from warpgauge.launch.tensor_maps import DIMENSIONS, TYPE_BYTES, TYPE_CODES, Word
+from warpgauge.launch.tensor_maps import DIMENSIONS, UNIT_BYTES
 
-_ELEMENTS = tuple(
-    Element[code.upper()].value if "f" in code else (Element.SIGNED if code[0] == "i" else Element.UNSIGNED).value
-    for code in TYPE_CODES
-)
-_UNIT_BYTES = 16  # of sizes, strides and swizzles
 _MULTICAST_SHIFT = 16
 _RECORD_SECTORS, _SEGMENT_BYTES = 128, 2048
-_MAP_WORDS = 16
 
 
 @device
@@ -44,23 +39,24 @@ def copy(
     sizes, control.fault_lane = np.int64(rows[uop.sources[Copied.SIZES.value], lane]), lane
     for axis in range(DIMENSIONS):
         box.size[axis], box.extent[axis], box.step[axis], box.start[axis], box.stride[axis] = 1, 1, 1, 0, 0
+    box.rows, box.first_pixel = 1, 0
     dimensions = np.int64(rows[uop.sources[Copied.DIMENSIONS.value], lane])
     if dimensions:
         for axis in range(dimensions):
             box.start[axis] = np.int32(rows[uop.sources[Copied.COORDINATES.value + axis], lane])
-        _read_map(control, far, dimensions, buffers, pages)
+        read_map(control, far, dimensions, sizes, buffers, pages)
     else:
         box.address, box.element_bytes, box.element, box.swizzle = far, min(kind.width, 8), kind.element, 0
-        box.size[0] = box.extent[0] = (sizes & 0xFFFF) * _UNIT_BYTES // box.element_bytes
+        box.size[0] = box.extent[0] = (sizes & 0xFFFF) * UNIT_BYTES // box.element_bytes
         if kind.space == Space.GENERIC:
             box.address = SHARED_ADDRESS + (far & OFFSET_MASK)
-    row_bytes, count = box.size[0] * box.element_bytes, box.size[1] * box.size[2] * box.size[3] * box.size[4]
+    row_bytes, count = box.size[0] * box.element_bytes, box.rows
     box.targets = sizes >> _MULTICAST_SHIFT or 1 << (warp.rank if kind.space == Space.GLOBAL else near >> RANK_SHIFT)
     box.first_access, near = control.accesses, near & OFFSET_MASK
     if not control.status:
         _check(control, SHARED_ADDRESS + near, count * row_bytes, box.targets >> control.cluster_blocks != 0, buffers)
     for row in range(count if not control.status else 0):
-        address, first, end = _row(box, row)
+        address, first, end = row_of(box, row)
         if end > first:
             _check(control, address + first, end - first, False, buffers)
             if control.status:
@@ -73,53 +69,12 @@ def copy(
         _finish(control, warp, uop, kind, rows, lane, near, count * row_bytes, log, buffers, pages)
 
 
-@device
-def _read_map(control: Any, address: int, dimensions: int, buffers: np.ndarray, pages: np.ndarray) -> None:
-    box, words, index, origins = control.box, control.sorted, buffer_index(address), 0
-    if not (0 <= index < BUFFER_SLOTS and 0 <= buffer_offset(address) <= buffers[index].size - 4 * _MAP_WORDS):
-        control.status = Status.BAD_TENSOR_MAP.value
-        return
-    for word in range(_MAP_WORDS):
-        words[word], origin = read_word(control, buffers[index], pages, address + 4 * word)
-        origins, sector = origins | origin, (address + 4 * word) // SECTOR_BYTES
-        if control.skipped_sectors[scramble(sector) % TABLE_SLOTS] == sector:
-            control.status = Status.READ_SKIPPED_STORE.value
-            return
-    flags = words[Word.FLAGS.value]
-    code, interleaved = flags >> 7 & 15, flags >> 11 & 3
-    box.address, box.swizzle, box.fill = words[0] | words[1] << 32, flags >> 13 & 3, -(flags >> 15 & 1)
-    if origins or not box.address or (flags >> 4 & 7) + 1 != dimensions or code >= len(TYPE_BYTES) or interleaved:
-        control.status = Status.BAD_TENSOR_MAP.value
-        return
-    box.element_bytes, box.element = TYPE_BYTES[code], _ELEMENTS[code]
-    sides = words[Word.STEPS.value] >> 24 | words[Word.BOX.value] << 8
-    for axis in range(dimensions):
-        box.extent[axis], box.size[axis] = words[Word.EXTENTS.value + axis] + 1, (sides >> 8 * axis & 0xFF) + 1
-        if axis:
-            high = words[Word.HIGH_STRIDES.value] >> 4 * (axis - 1) & 15
-            box.stride[axis] = (words[Word.STRIDES.value + axis - 1] | high << 32) * _UNIT_BYTES
-            box.step[axis] = (words[Word.STEPS.value] >> 3 * axis & 7) + 1
-            box.size[axis] = -(-box.size[axis] // box.step[axis])
-
-
-@inline
-def _row(box: Any, row: int) -> tuple[int, int, int]:
-    """A row's address, and the range of its bytes that lie within the tensor."""
-    address, inside = box.address + box.start[0] * box.element_bytes, True
-    for axis in range(1, DIMENSIONS):
-        if box.size[axis] > 1 or box.start[axis]:
-            at, row = box.start[axis] + row % box.size[axis] * box.step[axis], row // box.size[axis]
-            address, inside = address + at * box.stride[axis], inside and 0 <= at < box.extent[axis]
-    first, end = max(-box.start[0], 0), min(box.extent[0] - box.start[0], box.size[0]) if inside else 0
-    return address, first * box.element_bytes, end * box.element_bytes
-
-
 @inline
 def _check(control: Any, address: int, size: int, misses: bool, buffers: np.ndarray) -> None:
     index, offset = buffer_index(address), buffer_offset(address)
     if misses or not (0 <= index <= SHARED_BUFFER and offset >= 0 and offset + size <= buffers[index].size):
         control.status, control.fault_address = Status.OUT_OF_BOUNDS.value, address + (size - 1 if offset >= 0 else 0)
-    elif offset % _UNIT_BYTES and not control.box.start[0]:
+    elif offset % UNIT_BYTES and not control.box.start[0]:
         control.status, control.fault_address = Status.MISALIGNED.value, address
 
 
@@ -156,7 +111,7 @@ def _move_row(
         address = stored_at(control, warp, warp.rank, address - SHARED_ADDRESS)
     for byte in range(0, box.size[0] * box.element_bytes, size):
         # A swizzle permutes the 16-byte pieces of each line by the line's number.
-        offset = near + byte ^ ((near + byte) // LINE_BYTES & (1 << box.swizzle) - 1) * _UNIT_BYTES
+        offset = near + byte ^ ((near + byte) // LINE_BYTES & (1 << box.swizzle) - 1) * UNIT_BYTES
         inside, targets = first <= byte < end, box.targets
         if kind.space == Space.GLOBAL:
             if inside:

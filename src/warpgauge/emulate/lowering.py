@@ -17,7 +17,7 @@ _TEXTURES = ("TEX", "TLD", "TXD", "TXQ", "TMML", "SULD", "SUST", "SUATOM", "SURE
 _REFUSED = {
     "textures and surfaces": _TEXTURES,
     "a form of mbarrier": ("SYNCS", "ARRIVES"),
-    "a form of bulk copy (TMA) that is not tiled, such as im2col": ("UBLK", "UTMA"),
+    "a form of bulk copy (TMA) that is neither tiled nor im2col": ("UBLK", "UTMA"),
     "fifth-generation tensor cores (tcgen05)": ("UTC", "LDTM", "STTM"),
 }
 _SHAPE = re.compile(r"64x(\d+)x\d+")

@@ -123,7 +123,7 @@ PAGE = np.dtype([*_integers("number next"), ("words", "u4", PAGE_WORDS), ("origi
 # The bulk copy that is under way. Along each dimension: the box's side, the tensor's, and the elements between rows.
 BOX = np.dtype(
     [
-        *_integers("address element element_bytes swizzle fill targets first_access"),
+        *_integers("address element element_bytes swizzle fill targets first_access rows first_pixel"),
         *[(name, "i8", DIMENSIONS) for name in ("size", "extent", "step", "start", "stride")],
     ]
 )

@@ -19,18 +19,22 @@ DIMENSIONS = 5
 TYPE_CODES = ("u8", "u16", "u32", "i32", "u64", "i64", "f16", "f32", "f32", "f64", "bf16")
 TYPE_BYTES = tuple(ELEMENT_BYTES[code] for code in TYPE_CODES)
 SWIZZLES = (0, 32, 64, 128)
-_UNIT_BYTES, _LONGEST_SIDE, _LONGEST_STEP = 16, 256, 8
+UNIT_BYTES = 16  # of sizes, strides and swizzles
+_LONGEST_SIDE, _LONGEST_STEP = 256, 8
 
 
 class Word(IntEnum):
     """Extents, sides and steps are stored less one, and strides over 16. The innermost dimension comes first."""
 
-    FLAGS = 2  # from bit 4 on: 3 bits of dimensions, 4 of the type, 2 of interleave, 2 of swizzle, 1 for NaN as filling
+    # Bit 0 is for im2col. From bit 4 on: 3 bits of dimensions, 4 of the type, 2 of interleave, 2 of swizzle, 1 for NaN.
+    FLAGS = 2
     STRIDES = 3  # of the outer dimensions
     HIGH_STRIDES = 7  # 4 bits each
     EXTENTS = 8
     STEPS = 13  # 3 bits each, and in the top byte the box's first side
     BOX = 14  # its other sides, a byte each
+    CORNERS = 14  # for im2col: how far the window's first and last pixels lie from the image's, in a half each
+    PIXELS = 15
 
 
 def encode(
@@ -50,7 +54,7 @@ def encode(
     words = [0] * (MAP_BYTES // 4)
     words[Word.FLAGS] = len(extents) - 1 << 4 | code << 7 | SWIZZLES.index(swizzle) << 13 | fills_with_nan << 15
     for axis, stride in enumerate(strides_bytes):
-        high, words[Word.STRIDES + axis] = divmod(stride // _UNIT_BYTES, 1 << 32)
+        high, words[Word.STRIDES + axis] = divmod(stride // UNIT_BYTES, 1 << 32)
         words[Word.HIGH_STRIDES] |= high << 4 * axis
     words[Word.EXTENTS : Word.EXTENTS + len(extents)] = [extent - 1 for extent in extents]
     words[Word.STEPS] = sum(step - 1 << 3 * axis for axis, step in enumerate(steps)) | box[0] - 1 << 24
@@ -77,12 +81,12 @@ def _check(
         (all(0 < x <= 1 << 32 for x in extents), "Each dimension of the tensor must be from 1 to 2**32"),
         (all(0 <= x < 1 << 40 for x in strides_bytes), "Each stride must be from 0 to 2**40 bytes"),
         (
-            not any(x % _UNIT_BYTES for x in strides_bytes),
+            not any(x % UNIT_BYTES for x in strides_bytes),
             "Each of the tensor's rows must begin at a multiple of 16 bytes",
         ),
         (all(0 < x <= _LONGEST_SIDE for x in box), f"Each side of the box must be from 1 to {_LONGEST_SIDE}"),
         (all(0 < x <= _LONGEST_STEP for x in steps), f"Each step must be from 1 to {_LONGEST_STEP}"),
-        (row_bytes % _UNIT_BYTES == 0, f"A row of the box has {row_bytes} bytes, and needs a multiple of 16"),
+        (row_bytes % UNIT_BYTES == 0, f"A row of the box has {row_bytes} bytes, and needs a multiple of 16"),
         (swizzle in SWIZZLES, "The swizzle must be 0, 32, 64 or 128 bytes"),
         (
             not swizzle or row_bytes <= swizzle,

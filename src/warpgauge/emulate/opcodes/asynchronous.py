@@ -39,7 +39,7 @@ class Copied(IntEnum):
     MBARRIER = auto()
     FAR_LOW = auto()  # the address in global memory, that of the tensor map, or the source in shared memory
     FAR_HIGH = auto()
-    SIZES = auto()  # the bytes over 16, and from bit 16 on the blocks that a multicast goes to
+    SIZES = auto()  # the bytes over 16 or the offsets of im2col, and from bit 16 on the blocks that a multicast goes to
     DIMENSIONS = auto()  # 0 without a tensor map
     COORDINATES = auto()
 
@@ -102,7 +102,7 @@ def _plain_copy(b: Builder) -> None:
 
 def _tensor_copy(b: Builder) -> None:
     dimensions, loads = b.choice({f"{x}D": x for x in range(1, 6)}), b.instruction.opcode == "UTMALDG"
-    sizes = b.word(b.operands[2]) if b.has("MULTICAST") else ZERO
+    sizes = b.word(b.operands[2]) if (b.has("MULTICAST") | b.has("IM2COL")) and loads else ZERO
     b.accept(*Function.__members__)
     b.refuse_other_modifiers()
     shared, *rest = _registers(b, b.operands[0], 1 + loads + dimensions)
