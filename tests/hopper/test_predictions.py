@@ -59,6 +59,8 @@ def test_a_program_and_its_captures(tmp_path, capfd):
     assert any("more than the swizzle" in x for x in program.warnings)
     again = warpgauge.predict_folder(tmp_path / "out", advice=False)
     assert [(x.name, x.time_us) for x in again.kernels] == [(x.name, x.time_us) for x in program.kernels]
+    older = warpgauge.predict_folder(tmp_path / "out", gpu="a100", advice=False)
+    assert any(x.time_us is None and "bulk copies (TMA) and Hopper's mbarriers" in x.error for x in older.kernels)
 
 
 def test_a_cluster_must_fit_the_grid():

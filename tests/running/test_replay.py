@@ -46,6 +46,16 @@ def test_another_gpu_gets_what_running_for_it_gives(tmp_path):
     assert "The program ran for h100" in again.warnings[-1]
 
 
+def test_another_generation_gets_an_estimate_that_says_so(tmp_path, capfd):
+    run(BFS, 2000, output=tmp_path)
+    again = warpgauge.predict_folder(tmp_path, gpu="a100", advice=False)
+    assert again.kernel_time_us == pytest.approx(run(BFS, 2000, gpu="a100").kernel_time_us, rel=0.1)
+    assert again.foreign_arch == "sm_90" and "a100 cannot run" in again.warnings[0]
+    assert (
+        command(["predict", str(tmp_path), "--gpu", "a100"]) == 0 and "another generation's" in capfd.readouterr().out
+    )
+
+
 def test_interpolated_launches_count_as_they_did(tmp_path):
     first = run(SOURCE, "growing", 40, output=tmp_path)
     assert first.kernels[0].predicted_launches < 40
@@ -118,6 +128,5 @@ def test_mistakes_in_the_call(saved, tmp_path, capfd):
         ((tmp_path,), "without captures"),
         ((saved[0], "--block", "64"), "only --gpu"),
         ((saved[0], "--list"), "for one launch"),
-        ((saved[0], "--gpu", "a100"), "sm_80 GPU cannot run"),
     ):
         assert command(["predict", *map(str, words)]) == 2 and message in capfd.readouterr().err

@@ -15,6 +15,7 @@ from warpgauge.capture.manifest import POINTER, Bytes, Manifest, StoredBuffer
 from warpgauge.capture.pointers import words_at
 from warpgauge.capture.reading import Capture, Damaged, read_capture, require
 from warpgauge.errors import InputError
+from warpgauge.kernel.generations import runs_on
 from warpgauge.kernel.load import load_kernel
 from warpgauge.kernel.records import Kernel, Parameter
 from warpgauge.kernel.variables import is_literal
@@ -45,13 +46,11 @@ def kernel_in(capture: Capture, arch: str | None = None) -> Kernel:
         except InputError as error:
             cause = str(error).replace(str(cubin), "its cubin").splitlines()[0].partition(". ")[0]
             raise Damaged(cause.rstrip(".:")).blaming(path) from None
-        try:
-            kernel = kernel if arch is None else load_kernel(cubin, described.symbol, arch=arch)
-        except InputError:
-            raise InputError(
-                f"{path} holds machine code for {kernel.arch}, which an {arch} GPU cannot run. Choose a GPU of that "
-                "generation, or capture the launch again for this one: warpgauge run --gpu NAME -o FOLDER."
-            ) from None
+    if arch and not runs_on(kernel.arch, arch):
+        raise InputError(
+            f"{path} holds machine code for {kernel.arch}, which an {arch} GPU cannot run. Choose a GPU of that "
+            "generation, or capture the launch again for this one. Its folder's total gives a rough estimate."
+        )
     declared = msgspec.convert(described.declared, tuple[Parameter, ...], from_attributes=True)
     layouts = ([(x.offset, x.size) for x in parameters] for parameters in (declared, kernel.parameters))
     if kernel.symbol != described.symbol or next(layouts) != next(layouts):

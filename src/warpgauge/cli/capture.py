@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from warpgauge.launch.messages import counted, listed
-from warpgauge.report.text import printable, shortened
+from warpgauge.report.text import printable, short_name
 
 if TYPE_CHECKING:
     from warpgauge.capturing.api import Captured
@@ -57,7 +57,7 @@ def _summary(result: "Captured") -> Iterator[str]:
         yield f"saved {counted(result.captures, 'capture')} of {counted(result.kernels, 'kernel')}{each}."
         yield f"to total them, run: warpgauge predict {shlex.quote(str(result.folders[0]))}"
     elif result.unwanted:
-        names = listed(shortened(x, _NAME_COLUMNS) for x in result.unwanted)
+        names = listed(short_name(x, _NAME_COLUMNS) for x in result.unwanted)
         yield f"no kernel matches --kernel. The program has: {names}."
     elif not result.problems:
         yield (

@@ -76,8 +76,9 @@ def predict(
 
 
 def _total(spec: "LaunchSpec", advice: bool, as_json: bool, html: Path | None) -> None:
+    from warpgauge.report.progress import RowsProgress
     from warpgauge.running.api import predict_saved
 
-    with killed_by_interrupt():
-        result = predict_saved(spec, advice)
+    with RowsProgress(in_log=False) as bar:
+        result = predict_saved(spec, advice, bar.tell)
     show_program(result, as_json, html)

@@ -16,6 +16,7 @@ from warpgauge.errors import InputError
 from warpgauge.kernel.build import Build
 from warpgauge.kernel.choose import Entry
 from warpgauge.kernel.cubin import Attribute, Cubin, ElfSymbol, read_cubin
+from warpgauge.kernel.generations import number_of, runs_on
 from warpgauge.kernel.layout import Layout
 from warpgauge.kernel.link import link
 from warpgauge.kernel.names import demangle, signature_of
@@ -69,7 +70,7 @@ def outline(cubin: Cubin, entry: Entry) -> Kernel:
     """A kernel without its code and data: what occupancy needs, at no cost of disassembly."""
     kernel = cubin.kernel(entry.symbol)
     bounds = cubin.shape(kernel, Attribute.MAX_THREADS)
-    reserved = _RESERVED_SHARED_BYTES if _number(cubin.arch) >= _FIRST_WITH_RESERVED_ADDRESSES else 0
+    reserved = _RESERVED_SHARED_BYTES if number_of(cubin.arch) >= _FIRST_WITH_RESERVED_ADDRESSES else 0
     return Kernel(
         name=entry.signature.name,
         symbol=entry.symbol,
@@ -104,14 +105,8 @@ def _barriers(cubin: Cubin, kernel: ElfSymbol) -> int:
     return cubin.sections[kernel.section].flags >> 20 & 0x1F  # where older cubins keep it
 
 
-def _number(arch: str) -> int:
-    return int(arch.removeprefix("sm_").rstrip("af"))
-
-
 def _check_arch(path: Path, built: str, wanted: str) -> None:
-    """A cubin runs on later minor versions of its own major version, unless it is specific to one ("a")."""
-    have, want = _number(built), _number(wanted)
-    if have != want and (built.endswith("a") or have // 10 != want // 10 or have > want):
+    if not runs_on(built, wanted):
         raise InputError(
             f"{path} was compiled for {built}, which an {wanted} GPU cannot run. "
             f"Compile it with -arch={wanted}, pass its source or PTX, or choose another --gpu."

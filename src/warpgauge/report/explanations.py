@@ -9,7 +9,7 @@ from rich.text import Text
 
 from warpgauge.profile.records import Explanation
 from warpgauge.report.terminal import advice_rows, labelled
-from warpgauge.report.text import duration, percent, printable, shortened
+from warpgauge.report.text import duration, percent, printable, short_name
 
 _NAME_COLUMNS = 100
 TRACED = (
@@ -19,7 +19,7 @@ TRACED = (
 
 def explanation_parts(explanations: Sequence[Explanation]) -> Iterator[RenderableType]:
     for number, kernel in enumerate(explanations, 1):
-        yield Text(f"\nKernel {number}: {shortened(printable(kernel.name), _NAME_COLUMNS)}", "bold")
+        yield Text(f"\nKernel {number}: {short_name(printable(kernel.name), _NAME_COLUMNS)}", "bold")
         yield labelled(_rows(kernel))
     if any(x.cold_us for x in explanations):
         yield Text(f"\n{TRACED}")

@@ -15,7 +15,7 @@ from warpgauge.profile.records import Culprit, Profile
 from warpgauge.report.explanations import explanation_parts
 from warpgauge.report.profile_trees import tree_lines
 from warpgauge.report.tables import drawn, print_parts
-from warpgauge.report.text import percent, printable, seconds, shortened, size
+from warpgauge.report.text import percent, printable, seconds, short_name, shortened, size
 
 _CULPRITS, _FINDINGS, _ROWS, _CALLERS = 3, 6, 10, 2
 _NAME_COLUMNS, _COMMAND_COLUMNS = 44, 200
@@ -85,7 +85,7 @@ def _rows(rows: Sequence[tuple[Text, Text]]) -> Grid:
 
 def _at(function: str, file: str, lines: Sequence[int]) -> str:
     where = ":".join(filter(None, (PurePosixPath(file).name, ",".join(str(x) for x in lines if x))))
-    return printable(shortened(function, _NAME_COLUMNS) + f" ({where})" * bool(file))
+    return printable(short_name(function, _NAME_COLUMNS) + f" ({where})" * bool(file))
 
 
 def _place(culprit: Culprit) -> str:
@@ -110,7 +110,7 @@ def _tables(profile: Profile, most_rows: int, name_columns: int) -> Iterator[Tab
         return Table(title, title + cut, columns, tuple(rows[:most_rows]))
 
     def name(text: str) -> str:
-        return shortened(text, name_columns)
+        return short_name(text, name_columns)
 
     kernels = [
         (name(x.name), x.count, seconds(x.time_s), seconds(x.cpu_idle_cause_s), _place(x.culprit))

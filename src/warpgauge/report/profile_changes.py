@@ -10,7 +10,7 @@ from rich.text import Text
 from warpgauge.gpu.tables import Table
 from warpgauge.profile.changes import Change, Changes
 from warpgauge.report.tables import drawn, print_parts
-from warpgauge.report.text import printable, seconds, shortened
+from warpgauge.report.text import printable, seconds, short_name
 
 _ROWS, _NAME_COLUMNS = 8, 48
 _TOTALS = {
@@ -45,7 +45,7 @@ def _parts(changes: Changes) -> Iterator[RenderableType]:
 
 def _table(title: str, heading: str, changes: Sequence[Change]) -> RenderableType:
     def row(change: Change) -> tuple[str, ...]:
-        name, old, new = shortened(change.name, _NAME_COLUMNS), change.before_s, change.after_s
+        name, old, new = short_name(change.name, _NAME_COLUMNS), change.before_s, change.after_s
         if old is None or new is None:
             return name, *("unknown" if x is None else seconds(x) for x in (old, new)), ""
         return name, seconds(old), seconds(new), f"{'-' if new < old else '+'}{seconds(abs(new - old))}"

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from rich.text import Text
 
 from warpgauge.profile.records import METRICS, Metrics, Node
-from warpgauge.report.text import printable, shortened
+from warpgauge.report.text import printable, short_name
 
 _HEADINGS = {
     "time_s": ("thread", "time"),
@@ -85,4 +85,4 @@ def _figures(costs: Metrics, metrics: Sequence[str]) -> str:
 def _name(node: Node) -> Text:
     where = f" {PurePosixPath(node.file).name}{f':{node.line}' * bool(node.line)}" if node.file else ""
     style = {"user": "bold", "gpu": "green"}.get(node.origin, "")
-    return Text.assemble((printable(shortened(node.function, _NAME_COLUMNS)), style), (printable(where), "dim"))
+    return Text.assemble((printable(short_name(node.function, _NAME_COLUMNS)), style), (printable(where), "dim"))

@@ -12,7 +12,7 @@ from warpgauge.gpu.tables import Table
 from warpgauge.report.explanations import TRACED
 from warpgauge.report.tables import drawn, print_parts
 from warpgauge.report.terminal import advice_rows, labelled
-from warpgauge.report.text import duration, percent, printable, shortened, size
+from warpgauge.report.text import duration, percent, printable, short_name, size
 from warpgauge.running.records import KernelTotal, ProgramPrediction
 
 _NAME_COLUMNS = 48
@@ -28,7 +28,7 @@ def _parts(result: ProgramPrediction) -> Iterator[RenderableType]:
     yield from (part for table in program_tables(result) for part in (Text(), drawn(table)))
     for kernel in result.kernels:
         if notes := list(kernel_notes(kernel)):
-            yield from (Text(f"\n{shortened(printable(kernel.name), 2 * _NAME_COLUMNS)}", "bold"), labelled(notes))
+            yield from (Text(f"\n{short_name(printable(kernel.name), 2 * _NAME_COLUMNS)}", "bold"), labelled(notes))
     if result.warnings:
         yield from (Text(), labelled([("Warning", Text(printable(x), "yellow")) for x in result.warnings]))
     if saved := [x for kernel in result.kernels for x in kernel.captures]:
@@ -46,6 +46,7 @@ def total_parts(result: ProgramPrediction) -> Iterator[RenderableType]:
     doubts = {
         "the program was cut short": bool(result.stopped) or status < 0,
         "some work is left out": bool(result.uncovered) or any(x.error for x in result.kernels),
+        "the code is another generation's": bool(result.foreign_arch),
         "stale results were used": bool(result.stale),
     }
     in_doubt = "; ".join(doubt for doubt, holds in doubts.items() if holds)
@@ -84,7 +85,7 @@ def _counted(count: int, noun: str, plural_ending: str) -> str:
 
 
 def _row(kernel: KernelTotal, total_us: float, name_columns: int) -> tuple[str | int, ...]:
-    name = shortened(kernel.name, name_columns)
+    name = short_name(kernel.name, name_columns)
     if kernel.time_us is None:
         return name, kernel.launches, "", "", "", "not predicted"
     times = duration(kernel.time_us), percent(kernel.time_us / total_us), duration(kernel.time_us / kernel.launches)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
+
+_LONGEST_NAME = 2000
 
 
 def printable(text: str) -> str:
@@ -34,6 +37,11 @@ def seconds(time_s: float) -> str:
 
 def shortened(text: str, columns: int) -> str:
     return text if len(text) <= columns else f"{text[: columns - 3]}..."
+
+
+def short_name(name: str, columns: int) -> str:
+    """Of a kernel or a function. A library's long name tells more without its namespaces."""
+    return shortened(name if len(name) <= columns else re.sub(r"\b\w+::", "", name[:_LONGEST_NAME]), columns)
 
 
 def size(count_bytes: float) -> str:

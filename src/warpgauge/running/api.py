@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -93,11 +93,13 @@ def predict_folder(
     budget: Expression | None = None,
     advice: bool = True,
 ) -> ProgramPrediction:
-    """Totals a program from the captures that `run` saved, and runs none of its code. The keywords are `predict`'s."""
+    """Totals a program from its folder of captures, and runs none of its code. The keywords are `predict`'s."""
     return predict_saved(make_spec({"file": folder, "gpu": gpu, "what_if": what_if, "budget": budget}), advice)
 
 
-def predict_saved(spec: LaunchSpec, advice: bool) -> ProgramPrediction:
+def predict_saved(
+    spec: LaunchSpec, advice: bool, progress: Callable[[int, int], None] = lambda *_: None
+) -> ProgramPrediction:
     if spec != LaunchSpec(spec.file, gpu=spec.gpu, what_if=spec.what_if, values=spec.values, budget=spec.budget):
         raise InputError(
             f"{spec.file} is a folder, whose launches are settled: only --gpu, --what-if, --set and --budget apply. "
@@ -107,7 +109,7 @@ def predict_saved(spec: LaunchSpec, advice: bool) -> ProgramPrediction:
 
     from warpgauge.running.replay import replay
 
-    return replay(spec.file, gpu, budget, advice)
+    return replay(spec.file, gpu, budget, advice, progress)
 
 
 def _checked_folder(folder: Path) -> Path:

@@ -76,3 +76,4 @@ class ProgramPrediction(Displayed):
     uncovered: Mapping[str, int]  # the calls that were not modelled, and how often each was made
     warnings: tuple[str, ...]
     measured_on: str | None = None  # the card of the kernels' `measured_us`
+    foreign_arch: str | None = None  # of machine code that `gpu` cannot run, and that stands in for its own

@@ -1,7 +1,8 @@
-"""Predicts a program again from the folder of its captures, for any GPU that can run their code."""
+"""Predicts a program again from the folder of its captures, for any GPU."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from warpgauge.capture.loading import load_capture
 from warpgauge.capture.reading import read_capture
 from warpgauge.errors import InputError
 from warpgauge.gpu.records import Gpu
+from warpgauge.kernel.generations import lacking, runs_on
 from warpgauge.launch.messages import listed
 from warpgauge.launch.records import Launch
 from warpgauge.running import journal
@@ -24,14 +26,20 @@ _UNORDERED = (
     f"The folder has no {journal.NAME}, which says how often each launch was made. So each capture counts once, "
     "with a cold cache, and copies are left out."
 )
+_FOREIGN = (
+    "The machine code is for {built}, which {gpu} cannot run. These are the times of the same instructions on its "
+    "units. The compiler would make other code for it, and a library would choose other kernels."
+)
 
 
-def replay(folder: Path, gpu: Gpu, budget: int | None, advice: bool) -> ProgramPrediction:
+def replay(
+    folder: Path, gpu: Gpu, budget: int | None, advice: bool, progress: Callable[[int, int], None]
+) -> ProgramPrediction:
     try:
         names = sorted(x.name for x in folder.iterdir() if is_capture(x) and not x.name.startswith("."))
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}. Check the path.") from None
-    player = _Player(folder, Ledger(gpu), budget)
+    player = _Player(folder, Ledger(gpu), budget, lambda done: progress(done, len(names)))
     if (folder / journal.NAME).exists():
         outcome = player.in_order(journal.read_journal(folder), set(names))
     elif names:
@@ -41,13 +49,20 @@ def replay(folder: Path, gpu: Gpu, budget: int | None, advice: bool) -> ProgramP
             f"{folder} is a folder without captures ({SUFFIX}). Pass a .cu, .cuh, .ptx or .cubin file, "
             "or a folder that `warpgauge capture` or `warpgauge run -o` wrote."
         )
-    return totals(player.ledger, outcome, advice)
+    result = totals(player.ledger, outcome, advice)
+    if built := " and ".join(sorted(player.foreign)):
+        return replace(
+            result, foreign_arch=built, warnings=(_FOREIGN.format(built=built, gpu=gpu.name), *result.warnings)
+        )
+    return result
 
 
 class _Player:
-    def __init__(self, folder: Path, ledger: Ledger, budget: int | None) -> None:
+    def __init__(self, folder: Path, ledger: Ledger, budget: int | None, progress: Callable[[int], None]) -> None:
         self._folder, self.ledger, self._budget = folder, ledger, budget
+        self._progress, self._begun = progress, set[str]()
         self._placement = Placement()
+        self.foreign: set[str] = set()  # the architectures of code that the GPU cannot run
 
     def in_order(self, saved: journal.Journal, present: set[str]) -> Outcome:
         ledger, warnings = self.ledger, list(saved.outcome.warnings)
@@ -94,9 +109,16 @@ class _Player:
         return sample
 
     def _loaded(self, name: str) -> Launch:
-        return load_capture(self._folder / name, self.ledger.gpu.arch)
+        self._progress(len(self._begun - {name}))
+        self._begun.add(name)
+        launch = load_capture(self._folder / name)
+        if not runs_on(launch.kernel.arch, self.ledger.gpu.arch):
+            self.foreign.add(launch.kernel.arch)
+        return launch
 
     def _sample(self, history: History, entry: Entry, name: str, launch: Launch, warmth: Warmth) -> Sample | None:
-        if self.ledger.predict(history, entry, launch, warmth, self._budget) and entry.own:
+        if units := lacking(launch.kernel, (gpu := self.ledger.gpu).arch):
+            history.failures.append(f"It uses {' and '.join(units)}, which {gpu.name} does not have.")
+        elif self.ledger.predict(history, entry, launch, warmth, self._budget) and entry.own:
             entry.own.capture = str(self._folder / name)
         return entry.own

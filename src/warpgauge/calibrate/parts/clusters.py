@@ -11,6 +11,7 @@ from warpgauge.calibrate.kernels import load_kernels
 from warpgauge.calibrate.part import Part, Result, Samples
 from warpgauge.gpu.occupancy import limits_of
 from warpgauge.gpu.tables import Table
+from warpgauge.kernel.generations import number_of
 
 if TYPE_CHECKING:
     from warpgauge.device.card import Card
@@ -22,7 +23,7 @@ _FIRST_ARCH = 90
 
 
 def collect(card: Card) -> Samples:
-    if int(card.facts.arch.removeprefix("sm_")) < _FIRST_ARCH:
+    if number_of(card.facts.arch) < _FIRST_ARCH:
         return {}
     module, blocks = load_kernels(card, __file__), card.facts.sms // 2 * 2
     most_bytes = limits_of(card.facts.arch).shared_bytes_per_sm // 2

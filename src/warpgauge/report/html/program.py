@@ -13,7 +13,7 @@ from warpgauge.report.html.translate import MOST_ROWS, NAME_CHARACTERS, translat
 from warpgauge.report.program import COPIES, kernel_notes, program_tables, total_parts
 from warpgauge.report.tables import drawn
 from warpgauge.report.terminal import labelled
-from warpgauge.report.text import duration, printable, shortened
+from warpgauge.report.text import duration, printable, short_name
 from warpgauge.running.records import KernelTotal, ProgramPrediction
 
 _MOST_BARS, _MOST_KERNELS, _MOST_INSTRUCTIONS = 20, 10, 1000
@@ -36,7 +36,7 @@ def totals(result: ProgramPrediction) -> list[Block]:
     """With every warning and error, the kernels' too."""
     notes = [("Warning", Text(printable(x), "yellow")) for x in result.warnings]
     for kernel in result.kernels:
-        name = shortened(printable(kernel.name), NAME_CHARACTERS)
+        name = short_name(printable(kernel.name), NAME_CHARACTERS)
         own = (x for x in kernel_notes(kernel) if x[0] in ("Error", "Warning"))
         notes += [(kind, Text.assemble((name, "bold"), ": ", text)) for kind, text in own]
     return translated([*total_parts(result), labelled(notes)])
