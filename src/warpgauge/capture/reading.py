@@ -54,7 +54,7 @@ def read_capture(path: Path) -> Capture:
     try:
         state = path.stat()
         if not path.is_file():
-            raise InputError(f"{path} is not a file. Name one capture, such as those that `warpgauge run -o` saves.")
+            raise InputError(f"{path} is not a file. Name one capture, such as those that `warpgauge capture` saves.")
         if state.st_size > _MAX_FILE_BYTES:
             raise InputError(f"{path} is over {_MAX_FILE_BYTES >> 20:,} MiB, which no capture is. Check the path.")
         return _read(path, (state.st_dev, state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns))
@@ -74,7 +74,7 @@ def _read(path: Path, _identity: object) -> Capture:
     with path.open("rb") as file:
         if (start := file.read(2)) != b"PK":
             what = "is not a capture, which is a zip file" if start else "is empty"
-            raise InputError(f"{path} {what}. `warpgauge run -o FOLDER` saves captures.")
+            raise InputError(f"{path} {what}. `warpgauge capture` and `run -o` save captures.")
         try:
             archive = zipfile.ZipFile(file)
         except _ZIP_DAMAGE:
