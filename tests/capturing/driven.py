@@ -65,6 +65,12 @@ def scale():
     launch(kernel, 1, 0, "P f", floats, 1)
 
 
+def slow_start():
+    floats, kernel = on_device("f", 0.3, repeats=1 << 20), function("scale")
+    for time_us in (14, 5, 5, 5):
+        launch(kernel, 4096, 256, "P f", floats, 1, time_us=time_us)
+
+
 def other_memory():
     launch(function("scale"), 4096, 256, "P f", on_device("f", 0.3, repeats=1 << 20), 3, time_us=5)
 

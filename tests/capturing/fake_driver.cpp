@@ -8,6 +8,7 @@
 
 #include <cstring>
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <string>
@@ -97,12 +98,14 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module,
     return std::tie(*address, *bytes) = module->variables[name], CUDA_SUCCESS;
 }
 
-static void call(CUpti_CallbackId id, const void* parameters, CUresult result = CUDA_SUCCESS) {
+static void call(CUpti_CallbackId id, const void* parameters, CUresult result = CUDA_SUCCESS,
+                 std::function<void()> work = [] {}) {
     CUpti_CallbackData data{};
     data.functionName = "", data.functionParams = parameters, data.functionReturnValue = &result;
     data.context = CONTEXT, data.correlationId = ++correlation;
-    for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT})
-        data.callbackSite = site, subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    data.callbackSite = CUPTI_API_ENTER, subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    work();
+    data.callbackSite = CUPTI_API_EXIT, subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
 }
 
 static void report(CUfunction f, int blocks, int threads, uint64_t time_ns, uint32_t graph) {
@@ -128,8 +131,8 @@ CUmodule fake_load(const char* cubin, size_t bytes, bool is_library) {
     CUmodule module = new CUmod_st, *parameters = &module;
     CUpti_ModuleResourceData loaded{++id, bytes, cubin};
     CUpti_ResourceData data{CONTEXT, {}, &loaded};
-    subscriber(nullptr, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &data);
-    if (!is_library) call(CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData, &parameters);
+    auto load = [&] { subscriber(nullptr, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &data); };
+    is_library ? load() : call(CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData, &parameters, CUDA_SUCCESS, load);
     return module;
 }
 

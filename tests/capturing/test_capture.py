@@ -138,6 +138,12 @@ def test_l2_holds_a_launchs_own_memory_and_not_anothers(driven, command, tmp_pat
     assert cold > 1.05 * warm and 10 * half_warm * 0.99 < total - 2 * cold - 9 * warm < 10 * half_cold * 0.99
 
 
+def test_a_slow_first_launch_still_stands_for_its_repeats(driven, command, tmp_path):
+    command("capture", "-o", tmp_path, "--", *driven, "slow_start")
+    (scale,) = warpgauge.predict_folder(tmp_path, advice=False).kernels
+    assert (scale.launches, scale.predicted_launches, scale.measured_us) == (4, 4, 29)
+
+
 def test_patterns_choose_by_the_readable_name_or_the_symbol(driven, command, tmp_path):
     scenes = [*driven, "walk", "scale", "spin"]
     command("capture", "-o", tmp_path / "a", "--kernel", "w*(int", "--kernel", "_Z4spin", "--", *scenes)

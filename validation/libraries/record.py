@@ -6,6 +6,7 @@ The captures hold other people's machine code, so keep FOLDER out of the reposit
 """
 
 import argparse
+import contextlib
 import json
 import shutil
 import subprocess
@@ -23,6 +24,7 @@ from warpgauge.measuring.worker import start_worker
 from warpgauge.running.journal import LaunchEvent, read_journal
 
 PROGRAMS = Path(__file__).with_name("programs")
+PATIENCE_S = 100
 Row = dict[str, Any]
 
 _timing = threading.Lock()
@@ -38,9 +40,14 @@ def command_of(source: Path, folder: Path) -> list[str]:
 
 def captured(source: Path, folder: Path) -> list[Row]:
     """Of each kernel, the capture that stands for the most time. The others are deleted."""
-    command, output = command_of(source, folder), folder / "all" / source.stem
-    subprocess.run([sys.executable, "-m", "warpgauge", "capture", "-o", output, "--", *command], check=True)
-    journal, rows = read_journal(output), []
+    output, rows = folder / "all" / source.stem, []
+    try:
+        command = [sys.executable, "-m", "warpgauge", "capture", "-o", output, "--", *command_of(source, folder)]
+        subprocess.run(command, timeout=PATIENCE_S, check=False)
+        journal = read_journal(output)
+    except (subprocess.SubprocessError, WarpgaugeError) as error:
+        print(f"{source.name} is left out: {error}", file=sys.stderr)
+        return []
     events = [x for x in journal.events if isinstance(x, LaunchEvent)]
     for number, kernel in enumerate(journal.kernels):
         own = [x for x in events if x.kernel == number]
@@ -50,17 +57,14 @@ def captured(source: Path, folder: Path) -> list[Row]:
         rows.append(row := {"program": source.stem, "kernel": kernel.name, "capture": None})
         for name, _ in times_us.most_common(1):
             row["capture"] = (output / name).rename(folder / f"{source.stem}-{name}").name
-            row["traced_us"] = round(times_us[name] / sum(files.get(x.variant) == name for x in own), 2)
     shutil.rmtree(output)
     return rows
 
 
 def decode(path: Path) -> None:
     """Fills the cache."""
-    try:
+    with contextlib.suppress(WarpgaugeError):  # timing it says why
         load_capture(path)
-    except WarpgaugeError as error:
-        print(error, file=sys.stderr)
 
 
 def timed(row: Row, folder: Path) -> Row:
@@ -85,7 +89,7 @@ def main() -> None:
     rows = list({x["kernel"]: x for x in reversed(rows)}.values())[::-1]  # programs share some kernels
     with ProcessPoolExecutor() as pool:
         list(pool.map(decode, [folder / x["capture"] for x in rows if x["capture"]]))
-    with ThreadPoolExecutor(3) as pool, (folder / "measured.jsonl").open("w", buffering=1) as file:
+    with ThreadPoolExecutor(4) as pool, (folder / "measured.jsonl").open("w", buffering=1) as file:
         for row in pool.map(lambda x: timed(x, folder) if x["capture"] else x, rows):
             file.write(json.dumps(row) + "\n")
 

@@ -17,7 +17,7 @@ from warpgauge.capturing.samples import element_in
 from warpgauge.errors import InputError
 from warpgauge.kernel.build import Build
 from warpgauge.kernel.cubin import Cubin, ElfSymbol
-from warpgauge.kernel.decode import entry_of, open_cubin, outline
+from warpgauge.kernel.decode import blaming, entry_of, open_cubin, outline
 from warpgauge.kernel.variables import data_sections, is_literal, variable_names
 from warpgauge.launch.memory import POINTER_BYTES
 from warpgauge.launch.messages import listed
@@ -37,7 +37,9 @@ def convert(log: Log, saved: Saved, memories: list[Memory], path: Path) -> None:
         data = np.fromfile(file, np.uint8)
     except OSError as error:
         raise InputError(f"Its data was not written: {error.strerror}.") from None
-    save(path, *_Snapshot(log.variants[saved.variant], saved, memories, cubin, data).described())
+    with blaming(Path("Its cubin")):
+        snapshot = _Snapshot(log.variants[saved.variant], saved, memories, cubin, data)
+    save(path, *snapshot.described())
 
 
 @functools.lru_cache(maxsize=4)

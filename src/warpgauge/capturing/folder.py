@@ -10,7 +10,7 @@ from pathlib import Path
 
 from warpgauge.capture.file import SUFFIX
 from warpgauge.capturing.convert import convert
-from warpgauge.capturing.log import Log, Memory, Problem, Saved
+from warpgauge.capturing.log import Called, Log, Memory, Problem, Ran, Saved
 from warpgauge.capturing.order import Launched, Order, name_of, steps_of
 from warpgauge.errors import InputError
 from warpgauge.gpu.description import matching_gpu
@@ -35,7 +35,9 @@ def write_folder(log: Log, path: Path, outcome: Outcome) -> Folder:
     launches = [x for x in steps if isinstance(x, Launched)]
     wanted = [x for x in launches if x.variant.is_wanted]
     unwanted = tuple(dict.fromkeys(map(name_of, {x.variant: None for x in launches if not x.variant.is_wanted})))
-    problems = [x.text for x in log.all(Problem)]
+    problems = list(dict.fromkeys(x.text for x in log.all(Problem)))
+    if unseen := {x.correlation for x in log.all(Ran) if not x.variant} - {x.correlation for x in log.all(Called)}:
+        problems.append(f"Kernels ran whose launches were not seen, {len(unseen):,} in all. The totals leave them out.")
     if not wanted:
         return Folder(path, 0, 0, unwanted, tuple(problems))
     path.mkdir(exist_ok=True)

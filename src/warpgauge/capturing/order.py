@@ -13,8 +13,9 @@ from warpgauge.kernel.names import demangle, signature_of
 from warpgauge.running import journal
 from warpgauge.running.timeline import Copy, Wait
 
-# The cache and the clocks change a launch's time by less than either of these. Beyond both, its data does.
-_LIKE_RATIO, _LIKE_US = 2.0, 4.0
+# A ratio and a time. A launch that differs from its first by more than both does so by its data.
+_LONGER = 2.0, 4.0
+_SHORTER = 3.0, 15.0  # the first launch finds its code, its memory and the clocks cold
 _STEP_RATIO = 1.25
 _NOT_CAPTURED = "No launch of it was captured. Of a graph that is built node by node, none is."
 
@@ -119,4 +120,5 @@ class Order:
 def _are_alike(first_us: float | None, second_us: float | None) -> bool:
     if not (first_us and second_us):
         return True
-    return abs(first_us - second_us) < _LIKE_US or 1 / _LIKE_RATIO < first_us / second_us < _LIKE_RATIO
+    ratio, gap_us = _LONGER if second_us > first_us else _SHORTER
+    return abs(first_us - second_us) < gap_us or 1 / ratio < first_us / second_us < ratio

@@ -33,6 +33,8 @@ def run_blocks(
         busy = progress = False
         for slot in range(threads.blocks.size):
             block, warps = threads.blocks[slot], threads.warps[slot * size : (slot + 1) * size]
+            if block.spent > control.cut_after and slot % group == 0:
+                _abandon(threads, slot, group, size)
             if control.meets_cluster and slot % group == 0:
                 open_cluster_barrier(threads.warps[slot * size : (slot + group) * size])
             if not block.live_warps:
@@ -76,6 +78,14 @@ def run_blocks(
         control.horizon += _TURN_INSTRUCTIONS
         control.fruitless = 0 if progress else control.fruitless + 1
     control.status = Status.STUCK.value
+
+
+@inline
+def _abandon(threads: Threads, slot: int, group: int, size: int) -> None:
+    for member in range(slot, slot + group):
+        threads.blocks[member].live_warps = 0
+        for index in range(size):
+            threads.warps[member * size + index].phase = Phase.DONE.value
 
 
 @inline

@@ -16,6 +16,13 @@ def with_peers(blocks: np.ndarray, grid: Shape, cluster: Shape) -> np.ndarray:
     return (corners[first, None] + np.ravel_multi_index(members, grid, order="F")).ravel()
 
 
+def dispatched(places: np.ndarray, grid: Shape, cluster: Shape) -> np.ndarray:
+    numbers, ranks = np.divmod(places, np.prod(cluster))
+    corners = np.unravel_index(numbers, np.floor_divide(grid, cluster), order="F")
+    members = np.unravel_index(ranks, cluster, order="F")
+    return np.ravel_multi_index([x * n + y for x, n, y in zip(corners, cluster, members, strict=True)], grid, order="F")
+
+
 def of_blocks(records: np.ndarray, ran: np.ndarray, wanted: np.ndarray, warps_per_block: int) -> np.ndarray:
     """The records of the `wanted` among the blocks that `ran`, with their warps numbered as if only those had."""
     order, positions = np.argsort(ran), np.full(ran.size, -1)

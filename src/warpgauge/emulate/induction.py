@@ -31,6 +31,7 @@ class Induction:
     even_addresses: bool  # and every address outside shared memory
     lossless: bool  # nothing that is needed later is lost when iterations are skipped
     has_barrier: bool
+    is_pipeline: bool
     polls: bool  # it ends on what other warps write
     polls_other_blocks: bool
     takes_from_queue: bool  # it ends on a ticket from a global counter
@@ -72,6 +73,7 @@ def analyse(loop: Loop, flow: Flow, sliced: Slice) -> Induction:
         even_addresses=even_addresses,
         lossless=not stores and not lost,
         has_barrier=any(step.micro_op.op == Op.BARRIER for step in steps),
+        is_pipeline=is_pipeline,
         polls=bool(exit_facts & _POLLED),
         polls_other_blocks=bool(exit_facts & _POLLED) and any(_watches_global(step) for step in steps),
         takes_from_queue=bool(exit_facts & _QUEUED),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from warpgauge.emulate.blocks import run_blocks
-from warpgauge.emulate.clusters import of_blocks, with_peers
+from warpgauge.emulate.clusters import dispatched, of_blocks, with_peers
 from warpgauge.emulate.environment import BLOCK_ROWS, Environment
 from warpgauge.emulate.microop import LANES
 from warpgauge.emulate.program import program_of
@@ -92,11 +92,13 @@ class Machine:
         total_budget: int = NEVER,
         impatient: bool = False,
         ticket_scale: int = 1,
+        cut_after: int = NEVER,
     ) -> Execution:
         """Runs `blocks` in order, `together` of them at a time.
 
         An `impatient` warp leaves a loop that waits for memory when nothing changes. `ticket_scale` multiplies what
-        atomics add to global counters, so that a few blocks take their share of a queue and no more.
+        atomics add to global counters, so that a few blocks take their share of a queue and no more. A cluster is
+        abandoned once its first block has spent `cut_after`, and then only its accesses are of use.
         """
         wanted, together = np.ascontiguousarray(blocks, np.int64), self.slots(together)
         self.blocks = with_peers(wanted, self.launch.grid, self.cluster) if self.group > 1 else wanted
@@ -113,7 +115,7 @@ class Machine:
             control[field] = 0
         control["skip_even_after"], control["skip_sampled_after"] = patience.even, patience.sampled
         control["skip_scattered_after"], control["total_budget"] = patience.scattered, total_budget
-        control["impatient"], control["ticket_scale"] = impatient, ticket_scale
+        control["impatient"], control["ticket_scale"], control["cut_after"] = impatient, ticket_scale, cut_after
         while True:
             control["status"] = control["low_on_room"] = 0
             control["segment_room"] = self.log.segments.size
@@ -124,6 +126,10 @@ class Machine:
                 raise Stopped(self)
             self.pages = _with_room(self.pages, control["pages"])
             self.log = self.log._replace(**{x: _with_room(getattr(self.log, x), control[x]) for x in _FIRST_ROOM})
+
+    def in_order(self, start: int, end: int) -> np.ndarray:
+        """The blocks that start at these places in the order of dispatch, which goes cluster by cluster."""
+        return dispatched(np.arange(start, end), self.launch.grid, self.cluster)
 
     def slots(self, together: int) -> int:
         """Whole clusters."""

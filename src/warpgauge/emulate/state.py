@@ -132,7 +132,7 @@ CONTROL = np.dtype(
     [
         # Settings
         *_integers("warps_per_block grid_x grid_y sms stack_bytes printf_address"),
-        *_integers("block_budget total_budget tracks_skipped_stores logs strict impatient forgiving"),
+        *_integers("block_budget total_budget cut_after tracks_skipped_stores logs strict impatient forgiving"),
         *_integers("skip_even_after skip_sampled_after skip_scattered_after"),
         *_integers("block_x_row block_y_row block_z_row sm_row rank_row"),
         *_integers("cluster_x cluster_y cluster_z cluster_blocks meets_cluster tracks_skipped_copies"),

@@ -146,7 +146,7 @@ def run_warp(
                 pc, instruction = warp.pc, -1
             continue
         elif op >= Op.ARRIVE.value:
-            if doubt & warp.active:
+            if doubt & mask or guard_doubt & warp.active:
                 log.doubted[instruction] |= doubt >> ORIGIN_SHIFT
             work += _RARE_WORK
             if not mask:

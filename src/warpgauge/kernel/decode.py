@@ -31,7 +31,7 @@ _DAMAGE = (ELFError, struct.error, ValueError, LookupError, StopIteration, Overf
 
 def open_cubin(path: Path, build: Build, arch: str | None) -> Cubin:
     """Checks that the code runs on `arch`, if one is given."""
-    with _blaming(path):
+    with blaming(path):
         cubin = read_cubin(build.cubin)
         if arch:
             _check_arch(path, cubin.arch, arch)
@@ -39,7 +39,7 @@ def open_cubin(path: Path, build: Build, arch: str | None) -> Cubin:
 
 
 def entries_of(path: Path, cubin: Cubin, build: Build) -> list[Entry]:
-    with _blaming(path):
+    with blaming(path):
         return [entry_of(cubin, kernel, build) for kernel in cubin.kernels]
 
 
@@ -50,7 +50,7 @@ def entry_of(cubin: Cubin, kernel: ElfSymbol, build: Build) -> Entry:
 
 
 def decode(path: Path, cubin: Cubin, build: Build, entry: Entry) -> Kernel:
-    with _blaming(path):
+    with blaming(path):
         kernel = cubin.kernel(entry.symbol)
         layout = Layout(cubin, kernel)
         return replace(
@@ -114,7 +114,7 @@ def _check_arch(path: Path, built: str, wanted: str) -> None:
 
 
 @contextlib.contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
     """Any offset or index in a damaged file can be wrong, so the errors come in many types."""
     try:
         yield

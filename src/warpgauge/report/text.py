@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterator
 
 _LONGEST_NAME = 2000
+_LENGTH = re.compile(r"(?<!Li)(?<!\d)[1-9]\d?(?=[a-zA-Z])")
 
 
 def printable(text: str) -> str:
@@ -41,7 +43,17 @@ def shortened(text: str, columns: int) -> str:
 
 def short_name(name: str, columns: int) -> str:
     """Of a kernel or a function. A library's long name tells more without its namespaces."""
+    if len(name) > columns and name.startswith("_Z"):  # too long for the C++ library to demangle
+        name = " ".join(dict.fromkeys(_identifiers(name[:_LONGEST_NAME])))
     return shortened(name if len(name) <= columns else re.sub(r"\b\w+::", "", name[:_LONGEST_NAME]), columns)
+
+
+def _identifiers(symbol: str) -> Iterator[str]:
+    """Each follows its length."""
+    at = 0
+    while match := _LENGTH.search(symbol, at):
+        at = match.end() + int(match[0])
+        yield symbol[match.end() : at]
 
 
 def size(count_bytes: float) -> str:

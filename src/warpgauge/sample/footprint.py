@@ -41,6 +41,7 @@ class Source:
     lines_per_block: float
     affordable_blocks: int
     blocks_at_a_time: int
+    scale: float = 1.0  # how many times more lines a block touches than these
 
 
 def gather(runner: Runner, source: Source, warm: Warmth) -> Footprint:
@@ -70,10 +71,12 @@ def gather(runner: Runner, source: Source, warm: Warmth) -> Footprint:
     growth, is_later = 1 + (blocks - done) / (done - later), touches["block"] >= later
     known = np.isin(touches["line"], touches["line"][~is_later]) if done < blocks else is_later
     touches["first_weight"] = touches["weight"] * np.where(known, 1, growth) / share
+    each_wave = touches["weight"] * blocks / max(done, runner.wave) / share
     touches["weight"] *= np.where(is_later, growth, 1) / share
     # What does not fit in L2 is fetched again and again, and a first fetch is then as good a sample as any.
-    lost = max(1 - capacity / runner.gpu.l2.partitions * share / max(lines, 1), 0)
-    touches["first_weight"] += np.where(known, lost, 0) * (touches["weight"] - touches["first_weight"])
+    lost = max(1 - capacity / runner.gpu.l2.partitions * share / max(lines * source.scale, 1), 0)
+    again = touches["weight"] if done >= 2 * runner.wave else each_wave
+    touches["first_weight"] += np.where(known, lost, 0) * (again - touches["first_weight"])
     crowding = 1.0
     if done < runner.wave:
         crowding += (runner.wave - done) / (done - later) * _distinct(touches["line"][~known]) / max(lines, 1)
@@ -133,10 +136,15 @@ def shifted(runner: Runner, examples: Execution, template: Template, stack_bytes
 
 
 def executed(
-    runner: Runner, run: Callable[[int, int], Execution], examples: Execution, work: int, stack_bytes: int
+    runner: Runner,
+    run: Callable[[int, int], Execution],
+    examples: Execution,
+    work: int,
+    work_per_block: float,
+    stack_bytes: int,
 ) -> Source:
     """Each block's addresses from running it."""
-    blocks_in_budget = min(max(work * examples.blocks.size // max(examples.work, 1), 1), runner.launch.blocks)
+    blocks_in_budget = min(max(int(work / max(work_per_block, 1)), 1), runner.launch.blocks)
     room = max(4 * work // (min(blocks_in_budget, runner.wave) * runner.launch.warps_per_block), 64)
     room = min(room, _WRITTEN_SPANS // runner.launch.warps_per_block)
     some = min(examples.blocks.size, 3)
@@ -146,11 +154,36 @@ def executed(
     def touches(start: int, end: int, share: float) -> np.ndarray:
         execution = run(start, end)
         own = spans_of(execution, 0, end - start, room)
-        return _thinned(runner, own, execution.blocks, _UNSHIFTED, share, stack_bytes)
+        return _thinned(runner, own, np.arange(start, end), _UNSHIFTED, share, stack_bytes)
 
     affordable = min(blocks_in_budget, max(int(work / spans_per_block), min(runner.wave, blocks_in_budget)))
     at_a_time = min(int(_WRITTEN_SPANS / spans_per_block), max(blocks_in_budget // 8, 1))
-    return Source(touches, float(np.ceil(spans["bytes"] / LINE_BYTES).sum()) / some, affordable, at_a_time)
+    return Source(touches, _lines(spans) / some, affordable, runner.whole_clusters(at_a_time))
+
+
+def beginnings(runner: Runner, examples: Execution, share_of_life: float, stack_bytes: int) -> Source:
+    """The first part of each block of a wave, which stands for the rest of it.
+
+    Blocks that run side by side share their tiles, so all of them for a while tell more than a few from end to end.
+    """
+    machine, size = runner.machine(), examples.warps_per_block
+    machine.run(examples.blocks[:1])
+    cut_after = int(share_of_life * machine.threads.blocks[0]["spent"])
+    whole = spans_of(examples, 0, 1, 0)
+    part = spans_of(runner.machine().run(examples.blocks[:1], cut_after=cut_after), 0, 1, 0)
+    machine, scale = runner.machine(), max(whole["weight"].sum() / max(part.size, 1), 1)
+
+    def touches(start: int, end: int, share: float) -> np.ndarray:
+        own = spans_of(machine.run(machine.in_order(start, end), cut_after=cut_after), 0, end - start, 0)
+        own["weight"], own["phase"] = own["weight"] * scale, own["phase"] / scale
+        return _thinned(runner, own, np.arange(start, end), _UNSHIFTED, share, stack_bytes)
+
+    at_a_time = runner.whole_clusters(_WRITTEN_SPANS // max(part.size, size))
+    return Source(touches, _lines(part), runner.wave, at_a_time, scale)
+
+
+def _lines(spans: np.ndarray) -> float:
+    return float(np.ceil(spans["bytes"] / LINE_BYTES).sum())
 
 
 def recorded(runner: Runner, execution: Execution, stack_bytes: int) -> Source:
@@ -162,7 +195,7 @@ def recorded(runner: Runner, execution: Execution, stack_bytes: int) -> Source:
         own = spans[(spans["block"] >= start) & (spans["block"] < end)] if end <= count else spans[:0]
         return _thinned(runner, own, execution.blocks, _UNSHIFTED, share, stack_bytes)
 
-    return Source(touches, float(np.ceil(spans["bytes"] / LINE_BYTES).sum()) / count, count, count)
+    return Source(touches, _lines(spans) / count, count, count)
 
 
 def _thinned(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,6 +30,10 @@ class Runner:
     @property
     def wave(self) -> int:
         return min(self.launch.blocks, self.resident * self.gpu.sms)
+
+    def whole_clusters(self, blocks: int) -> int:
+        size = math.prod(self.launch.cluster or ())
+        return max(blocks // size, 1) * size
 
     def machine(self) -> Machine:
         """A machine with memory as the launch finds it: a block that ran twice would see its own stores."""

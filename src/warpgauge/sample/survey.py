@@ -76,6 +76,7 @@ class Survey:
     census: Census
     examples: Execution  # interior blocks, with their loops skipped as early as can be
     patience: Patience
+    blocks_run: int  # for the examples, with the rest of their clusters
 
 
 def survey(runner: Runner) -> Survey:
@@ -93,6 +94,7 @@ def survey(runner: Runner) -> Survey:
     wanted = int(np.clip(_CHEAP_WORK // cost, _FIRST_BLOCKS, _MOST_EXAMPLES))
     examples = run(choose.interior(launch.grid, 0, min(wanted, affordable)))
     census.add(examples)
+    blocks_run = machine.blocks.size
     edges = {
         block: count for block, count in choose.edges(launch.grid).items() if count or block not in examples.blocks
     }
@@ -107,4 +109,4 @@ def survey(runner: Runner) -> Survey:
             break
         more = min(3 * done, max(_CHUNK_WORK * done // census.work, 1))
         census.add(run(choose.interior(launch.grid, done, done + more)))
-    return Survey(census, examples, patience)
+    return Survey(census, examples, patience, blocks_run)

@@ -66,7 +66,7 @@ def _lost_values(machine: Machine) -> bool:
 def _independent(runner: Runner, warm: Warmth) -> Trace:
     launch, found = runner.launch, survey(runner)
     census, examples, machine = found.census, found.examples, runner.machine()
-    stack_bytes, work_per_block = machine.environment.stack_bytes, examples.work / examples.blocks.size
+    stack_bytes, work_per_block = machine.environment.stack_bytes, examples.work / found.blocks_run
     # A few blocks far longer than the rest can decide the time, and only running them all finds those.
     grid_work, by_data = work_per_block * launch.blocks, bool(machine.program.bounded_by_data)
     is_small = grid_work < _SMALL_GRID_WORK and launch.blocks <= runner.wave
@@ -76,11 +76,14 @@ def _independent(runner: Runner, warm: Warmth) -> Trace:
         addresses = footprint.gather(runner, source, warm)
     elif not runs_all and (template := find_template(examples, launch.grid)):
         addresses = footprint.gather(runner, footprint.shifted(runner, examples, template, stack_bytes), warm)
+    elif machine.program.has_pipeline and work_per_block * runner.wave > _WAVE_WORK:
+        source = footprint.beginnings(runner, examples, _WAVE_WORK / runner.wave / work_per_block, stack_bytes)
+        addresses = footprint.gather(runner, source, warm)
     else:
         whole = Census(runner)
 
         def run(start: int, end: int) -> Execution:
-            execution = machine.run(np.arange(start, end), found.patience)
+            execution = machine.run(machine.in_order(start, end), found.patience)
             if start == whole.equal_blocks:
                 whole.add(execution)
             return execution
@@ -88,7 +91,9 @@ def _independent(runner: Runner, warm: Warmth) -> Trace:
         runs_all |= grid_work < _WHOLE_GRID_WORK and census.varies()
         work = 3 * _WHOLE_GRID_WORK // 2 if runs_all else _FOOTPRINT_WORK
         work = max(work, min(int(1.1 * work_per_block * runner.wave), _WAVE_WORK))
-        addresses = footprint.gather(runner, footprint.executed(runner, run, examples, work, stack_bytes), warm)
+        addresses = footprint.gather(
+            runner, footprint.executed(runner, run, examples, work, work_per_block, stack_bytes), warm
+        )
         step = max(int(_FOOTPRINT_WORK / 8 / max(work_per_block, 1)), 1)
         while runs_all and whole.equal_blocks < launch.blocks and whole.work < work:
             run(whole.equal_blocks, min(whole.equal_blocks + step, launch.blocks))
@@ -99,7 +104,9 @@ def _independent(runner: Runner, warm: Warmth) -> Trace:
             f"Blocks differ much, and {census.equal_blocks:,} stand for the grid. "
             f"So its counts and its time are uncertain by a further {2 * error:.0%}."
         )
-    timed = shift.busiest_sm(runner, census.counts()["executions"].sum() / launch.blocks, work_per_block)
+    timed = shift.busiest_sm(
+        runner, census.counts()["executions"].sum() / launch.blocks, work_per_block * machine.group
+    )
     return _trace(runner, census, examples, timed, addresses, alone=True)
 
 

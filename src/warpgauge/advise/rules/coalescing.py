@@ -47,7 +47,7 @@ def uncoalesced(case: Case) -> Iterator[Cure]:
     pieces, lines = total(np.minimum(accesses["segments"], accesses["sectors"])), total(-(-wanted // LINE_BYTES))
     wasteful = (sectors > 0) & (sectors >= _WASTED_SECTORS * fewest) & (pieces > 1.5 * total(1))
     wasteful |= (sectors > 0) & (pieces >= _WASTED_LINES * lines)
-    if sectors[wasteful].sum() < 0.1 * sectors.sum():
+    if not wasteful.any() or sectors[wasteful].sum() < 0.1 * sectors.sum():
         return
     gathers = dataflow(case.kernel).gathers | _without_pattern(execution, wasteful)
     for chosen in (wasteful & ~gathers, wasteful & gathers):

@@ -43,14 +43,14 @@ typedef struct Cubin {
     CUcontext context;
     CUmodule module;  // once it is known
     unsigned number;
-    bool is_saved;
+    bool is_saved, is_unloaded;
     size_t bytes;
     char image[];
 } Cubin;
 extern atomic_uint unloads;
 void note_loaded(CUcontext context, const CUpti_ModuleResourceData* module);
 void note_unloaded(const CUpti_ModuleResourceData* module);
-void note_handle(CUmodule module);
+void note_handle(CUmodule module);  // of what this thread has loaded since it last called this
 Cubin* cubin_of(CUcontext context, CUmodule module, const char* symbol, bool* is_unsure);
 const char* next_variable(const Cubin* cubin, size_t* index);
 
@@ -63,7 +63,7 @@ typedef struct Launch {
     CUfunction function;
     Cubin* cubin;
     unsigned variant;
-    bool is_unsure, is_in_graph;
+    bool is_unsure, is_in_graph, is_kernels_first;
     size_t parameter_bytes;
     char parameters[];
 } Launch;

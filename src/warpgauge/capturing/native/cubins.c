@@ -24,12 +24,12 @@ void note_loaded(CUcontext context, const CUpti_ModuleResourceData* module) {
 void note_unloaded(const CUpti_ModuleResourceData* module) {
     pthread_mutex_lock(&tables);
     for (Cubin* cubin = newest; cubin; cubin = cubin->older)
-        if (cubin->number == module->moduleId) cubin->context = NULL, unloads++;
+        if (cubin->number == module->moduleId) cubin->is_unloaded = true, unloads++;
     pthread_mutex_unlock(&tables);
 }
 
 void note_handle(CUmodule module) {
-    if (loaded_here) loaded_here->module = module;
+    if (loaded_here && module) loaded_here->module = module;
     loaded_here = NULL;
 }
 
@@ -60,7 +60,8 @@ Cubin* cubin_of(CUcontext context, CUmodule module, const char* symbol, bool* is
     const Elf64_Shdr *code = NULL, *other;
     pthread_mutex_lock(&tables);
     for (Cubin* cubin = newest; cubin; cubin = cubin->older) {
-        if (cubin->context != context || (cubin->module && cubin->module != module)) continue;
+        if (cubin->is_unloaded || (cubin->context && cubin->context != context)) continue;
+        if (cubin->module && cubin->module != module) continue;
         if (!(other = section_named(cubin, ".text.", symbol))) continue;
         if (cubin->module) {
             found = cubin, *is_unsure = false;

@@ -20,8 +20,9 @@ static Kernel described(const Call* call) {
     kernel.symbol = strdup(symbol);
     if (!(kernel.is_wanted = is_wanted(symbol))) return kernel;
     driver.cuFuncLoad(kernel.function);
-    if (!driver.cuFuncGetModule(&module, kernel.function))
-        kernel.cubin = cubin_of(call->context, module, symbol, &kernel.is_unsure);
+    CUresult result = driver.cuFuncGetModule(&module, kernel.function);
+    if (!result) kernel.cubin = cubin_of(call->context, module, symbol, &kernel.is_unsure);
+    if (!kernel.cubin) put_problem("The machine code of %.200s was not found (driver status %d).", symbol, result);
     return kernel;
 }
 
@@ -107,7 +108,7 @@ static bool is_chosen(Launch* launch, const char* symbol, Shape shape) {
     size_t *of_code = record_at(code, sizeof(size_t)), *of_shape = record_at(shaped, sizeof(size_t));
     bool is_first = !(launch->variant = *(unsigned*)record_at(key, sizeof(unsigned))) &&
                     *of_code < settings.most_launches && *of_shape * SHAPE_SHARE < settings.most_launches;
-    if (is_first) ++*of_code, ++*of_shape, launch->variant = variant_at(key, symbol, shape, true);
+    if (is_first) launch->is_kernels_first = !(*of_code)++, ++*of_shape, launch->variant = variant_at(key, symbol, shape, true);
     pthread_mutex_unlock(&tables);
     return is_first;
 }
@@ -151,7 +152,7 @@ void before_graph(CUcontext context, CUstream stream) {
     Launch *due = NULL, *launch;
     pthread_mutex_lock(&tables);
     for (Launch** link = &waiting; (launch = *link);) {
-        if (launch->cubin->context == context) *link = launch->next, launch->next = due, due = launch;
+        if (launch->context == context && !launch->cubin->is_unloaded) *link = launch->next, launch->next = due, due = launch;
         else link = &launch->next;
     }
     pthread_mutex_unlock(&tables);

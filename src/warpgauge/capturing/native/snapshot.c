@@ -8,7 +8,7 @@ enum {
     MOST_BUFFERS = 1000,
     MOST_QUESTIONS = 100000,  // to the driver, about words in memory that turn out to be no address
     SAMPLE_BYTES = 1024,
-    FOLDER_SHARE = 32,  // once the folder has the contents of this many full captures, each keeps this share
+    FOLDER_SHARE = 32,  // once the folder has this many full captures, all but a kernel's first keep this share
     POLL_US = 100,
     PATIENCE_US = 60000000,
 };
@@ -23,6 +23,11 @@ typedef struct {
 } Snapshot;
 
 static atomic_size_t folder_bytes;
+
+static bool worked(CUresult result) {
+    if (result) put_problem("Some of the memory of the GPU could not be read (driver status %d).", result);
+    return !result;
+}
 
 static bool piece_at(uint64_t word, CUdeviceptr* start, size_t* bytes) {
     return LOWEST_ADDRESS <= word && word < HIGHEST_ADDRESS && !driver.cuMemGetAddressRange(start, bytes, word) &&
@@ -73,8 +78,8 @@ static void follow_contents(Snapshot* snapshot, const uint64_t* words, size_t by
 
 static void* fetched(Snapshot* snapshot, uint64_t address, size_t bytes) {
     void* data = malloc(bytes);
-    if (data && !driver.cuMemcpyAsync((uintptr_t)data, address, bytes, snapshot->stream) &&
-        !driver.cuStreamSynchronize(snapshot->stream))
+    CUstream stream = snapshot->stream;
+    if (data && worked(driver.cuMemcpyAsync((uintptr_t)data, address, bytes, stream) ?: driver.cuStreamSynchronize(stream)))
         return data;
     free(data);
     return NULL;
@@ -174,8 +179,9 @@ void take_snapshot(const Launch* launch, CUstream stream) {
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;  // another thread may be recording a graph
     driver.cuThreadExchangeStreamCaptureMode(&mode);
     Snapshot* snapshot = calloc(1, sizeof *snapshot);
-    bool is_settled = has_drained(stream), is_full = folder_bytes >= FOLDER_SHARE * settings.contents_bytes;
-    if (snapshot && !driver.cuStreamCreate(&snapshot->stream, CU_STREAM_NON_BLOCKING)) {
+    bool is_settled = has_drained(stream);
+    bool is_full = folder_bytes >= FOLDER_SHARE * settings.contents_bytes && !launch->is_kernels_first;
+    if (snapshot && worked(driver.cuStreamCreate(&snapshot->stream, CU_STREAM_NON_BLOCKING))) {
         uint32_t id;
         if (!cupti.GetStreamId(launch->context, snapshot->stream, &id)) put_line("'OwnStream',%u", id);
         snapshot->launch = launch, snapshot->room_bytes = settings.contents_bytes / (is_full ? FOLDER_SHARE : 1);

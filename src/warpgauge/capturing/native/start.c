@@ -59,7 +59,9 @@ static Call call_in(const CUpti_CallbackData* data, enum Role role) {
 }
 
 static void before(const CUpti_CallbackData* data, enum Role role) {
-    if (role == GRAPH) {
+    if (role == LOAD) {
+        note_handle(NULL);
+    } else if (role == GRAPH) {
         before_graph(data->context, stream_of(data, ((const cuGraphLaunch_params*)data->functionParams)->hStream));
     } else if (role < GRAPH) {
         Call call = call_in(data, role);
