@@ -64,4 +64,6 @@ def test_a_false_claim_is_refused(claim):
 def test_the_other_sources_compile(arch):
     checked = {Path(module.__file__).stem for module in CHECKED}
     for path in Path(parts.__file__).parent.glob("*.cu"):
-        assert path.stem in checked or read_cubin(compile_kernels(str(path), arch)).kernels
+        if path.stem not in checked:
+            has_none = (path.stem, arch) == ("clusters", "sm_80")
+            assert bool(read_cubin(compile_kernels(str(path), arch)).kernels) != has_none

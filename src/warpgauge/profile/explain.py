@@ -20,10 +20,10 @@ from warpgauge.errors import WarpgaugeError
 from warpgauge.gpu.description import Gpu, matching_gpu
 from warpgauge.kernel.names import demangle, signature_of
 from warpgauge.profile import folder
+from warpgauge.profile.explanation import Explained, Explanation
 from warpgauge.profile.layout import Kind, WorkKind
 from warpgauge.profile.process_file import read_process_file
 from warpgauge.profile.record import run_command
-from warpgauge.profile.records import Explanation
 from warpgauge.running.journal import LaunchEvent, read_journal
 
 _KERNELS, _LEAST_SHARE = 5, 0.01
@@ -43,7 +43,7 @@ class _Launches(NamedTuple):
 
 def explain(command: Sequence[str], output: Path, gpu: Gpu | None) -> None:
     """Adds to the profile in `output`, which stays whole whatever goes wrong."""
-    result = folder.Explained()
+    result = Explained()
     try:
         if not (hottest := _hottest(output)):
             raise WarpgaugeError("The profile holds no kernel.")

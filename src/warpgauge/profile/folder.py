@@ -15,7 +15,6 @@ import msgspec
 from warpgauge.errors import InputError
 from warpgauge.json_file import read_saved_json
 from warpgauge.profile.launchers import job_of, rank_of
-from warpgauge.profile.records import Explanation
 from warpgauge.toml_file import replace_file
 
 FORMAT = 1
@@ -33,11 +32,6 @@ class Run(msgspec.Struct):
     job: str = ""
     ranks: int | None = None
     exit_status: int | None = None  # negative for a signal; None until the program has ended
-    problems: list[str] = []
-
-
-class Explained(msgspec.Struct):
-    kernels: list[Explanation] = []
     problems: list[str] = []
 
 

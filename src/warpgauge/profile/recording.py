@@ -16,10 +16,10 @@ from warpgauge.errors import InputError
 from warpgauge.profile import folder
 from warpgauge.profile.calls import Call
 from warpgauge.profile.decoding import process_of
+from warpgauge.profile.explanation import Explained, Explanation
 from warpgauge.profile.paths import Paths
 from warpgauge.profile.process import Process
 from warpgauge.profile.process_file import read_process_file
-from warpgauge.profile.records import Explanation
 from warpgauge.profile.symbols import Symbols, look_up_symbols
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ def open_recording(path: Path) -> Recording:
     exit_status = next((x for x in statuses if x), None if None in statuses else 0)
     warnings += _gaps(processes, exit_status)
     extra = path / folder.EXPLAINED
-    explained = folder.read_json(extra, folder.Explained) if extra.exists() else folder.Explained()
+    explained = folder.read_json(extra, Explained) if extra.exists() else Explained()
     warnings = list(dict.fromkeys(warnings + explained.problems))
     return Recording(shlex.join(runs[0].command), exit_status, paths, processes, warnings, explained.kernels)
 

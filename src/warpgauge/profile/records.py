@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
 
 from warpgauge.displayed import Displayed
-from warpgauge.model import prediction
+
+if TYPE_CHECKING:  # it loads NumPy, which `--help` must not
+    from warpgauge.profile.explanation import Explanation
 
 
 @dataclass(frozen=True)
@@ -114,24 +117,6 @@ class WorkTotal:
     bytes: int | None
     cpu_idle_cause_s: float
     culprit: Culprit  # where most of it was issued
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """One of the hottest kernels, by the captured launch that stands for most of its time."""
-
-    name: str
-    capture: str | None = None  # from the profile's folder
-    launches: int = 0  # that it stands for
-    share: float = 0.0  # theirs, of the kernel's time
-    measured_us: float | None = None  # their mean
-    gpu: str | None = None
-    cold_us: float | None = None
-    warm_us: float | None = None
-    limiter: str | None = None
-    findings: tuple[prediction.Finding, ...] = ()
-    warnings: tuple[str, ...] = ()
-    error: str | None = None  # why it has no prediction
 
 
 @dataclass(frozen=True)

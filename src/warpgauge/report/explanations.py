@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from warpgauge.profile.records import Explanation
+from warpgauge.profile.explanation import Explanation
 from warpgauge.report.terminal import advice_rows, labelled
 from warpgauge.report.text import duration, percent, printable, short_name
 

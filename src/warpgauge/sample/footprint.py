@@ -75,7 +75,9 @@ def gather(runner: Runner, source: Source, warm: Warmth) -> Footprint:
     touches["weight"] *= np.where(is_later, growth, 1) / share
     # What does not fit in L2 is fetched again and again, and a first fetch is then as good a sample as any.
     lost = max(1 - capacity / runner.gpu.l2.partitions * share / max(lines * source.scale, 1), 0)
-    again = touches["weight"] if done >= 2 * runner.wave else each_wave
+    again = touches["weight"]
+    if done < min(2 * runner.wave, blocks):  # both halves run at once, so each wave fetches what they share once
+        again = np.where(np.isin(touches["line"], touches["line"][is_later]), each_wave, again)
     touches["first_weight"] += np.where(known, lost, 0) * (again - touches["first_weight"])
     crowding = 1.0
     if done < runner.wave:
