@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import warpgauge
-from warpgauge.emulate.clusters import with_peers
+from warpgauge.emulate.clusters import dispatched, with_peers
 
 KERNELS = Path(__file__).parents[2] / "validation" / "hopper"
 
@@ -39,6 +39,21 @@ def test_a_multicast_spares_l2_and_a_shallow_pipeline_starves_the_tensor_cores()
         assert found.gflops["tensor"].achieved * found.time_us * 1000 == pytest.approx(2 * 2048**3)
         assert found.counters.dram_read_bytes == pytest.approx(4 * 2048**2, rel=0.05)
     assert any("keep in step" in x for x in paired.warnings) and not any("keep in step" in x for x in alone.warnings)
+
+
+def test_each_wave_of_a_large_product_fetches_the_matrix_that_its_blocks_share():
+    """A wave is two rows of tiles, which read all of B. That is 128 MiB, so L2 keeps little of it for the next."""
+    waves = 64 * 64 / 132
+    assert 0.7 < predicted("gemm", n=8192, blocks=2).counters.dram_read_bytes / (waves * 2**27) < 1.1
+
+
+def test_long_pipelines_are_followed_side_by_side():
+    n, k = 1408, 1 << 17
+    maps = [{"tensormap": f"f16:{n}x{k}", "box": (128, 64), "swizzle": 128}] * 2
+    shape = {"grid": (11, 11), "block": 384, "shared": 4 * (32768 + 16)}
+    found = warpgauge.predict(KERNELS / "gemm.cu", **shape, args=[f"f16:{n * n}", *maps, n, k], advice=False)
+    assert found.counters.dram_read_bytes == pytest.approx(4 * n * k, rel=0.15)
+    assert not any("were followed" in x for x in found.warnings)
 
 
 @pytest.mark.parametrize("alignment", [4, 16])
@@ -79,3 +94,5 @@ def test_peers_are_whole_clusters_each_once(seed):
     assert set(blocks) <= set(ran) and len(set(ran)) == ran.size and blocks[0] in ran[: cluster.prod()]
     assert (places // cluster == places[:, :1] // cluster).all()
     assert (places % cluster @ [1, cluster[0], cluster[0] * cluster[1]] == np.arange(cluster.prod())).all()
+    order = dispatched(np.arange(grid.prod()), tuple(grid), tuple(cluster))
+    assert np.array_equal(order, with_peers(np.arange(grid.prod()), tuple(grid), tuple(cluster)))

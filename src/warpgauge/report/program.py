@@ -97,5 +97,6 @@ def kernel_notes(kernel: KernelTotal) -> Iterator[tuple[str, str | Text]]:
     if kernel.error:
         yield "Error", Text(" ".join(map(printable, kernel.error.splitlines())), "red")
     if 0 < kernel.predicted_launches < kernel.launches:
-        yield "Note", f"{kernel.predicted_launches:,} of its launches were predicted, and the rest interpolated."
+        how = "scaled from those by their measured times" if kernel.measured_us else "interpolated"
+        yield "Note", f"{kernel.predicted_launches:,} of its launches were predicted, and the rest {how}."
     yield from (("Warning", Text(printable(x), "yellow")) for x in kernel.warnings)
