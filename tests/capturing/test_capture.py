@@ -26,7 +26,10 @@ ON_GPU = pytest.param("gpu", marks=pytest.mark.gpu)
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     program = tmp_path_factory.mktemp("built") / "program"
-    subprocess.run([find_tool("nvcc"), "-arch=native", HERE / "program.cu", "-o", program], check=True)
+    nvcc = find_tool("nvcc")
+    subprocess.run(
+        [nvcc, "-arch=native", f"-L{nvcc.parents[1] / 'lib'}", HERE / "program.cu", "-o", program], check=True
+    )
     return program
 
 

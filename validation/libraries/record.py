@@ -17,8 +17,11 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from cuda import pathfinder
+
 from warpgauge import WarpgaugeError
 from warpgauge.capture.loading import load_capture
+from warpgauge.kernel.toolchain import find_tool
 from warpgauge.measuring.timing import Request
 from warpgauge.measuring.worker import start_worker
 from warpgauge.running.journal import LaunchEvent, read_journal
@@ -33,8 +36,15 @@ _timing = threading.Lock()
 def command_of(source: Path, folder: Path) -> list[str]:
     if source.suffix == ".py":
         return [sys.executable, str(source)]
-    built = str(folder / f"{source.stem}.out")
-    subprocess.run(["nvcc", "-O3", "-arch=native", str(source), "-lcublas", "-o", built], check=True)
+    nvcc, built = find_tool("nvcc"), str(folder / f"{source.stem}.out")
+    flags = ["-O3", "-arch=native", f"-L{nvcc.parents[1] / 'lib'}"]
+    if "cublas" in source.read_text():
+        library = Path(pathfinder.load_nvidia_dynamic_lib("cublas").abs_path)
+        flags += [
+            f"-I{pathfinder.find_nvidia_header_directory('cublas')}",
+            f"-Xlinker={library},-rpath,{library.parent}",
+        ]
+    subprocess.run([nvcc, source, *flags, "-o", built], check=True)
     return [built]
 
 
@@ -45,7 +55,7 @@ def captured(source: Path, folder: Path) -> list[Row]:
         command = [sys.executable, "-m", "warpgauge", "capture", "-o", output, "--", *command_of(source, folder)]
         subprocess.run(command, timeout=PATIENCE_S, check=False)
         journal = read_journal(output)
-    except (subprocess.SubprocessError, WarpgaugeError) as error:
+    except (subprocess.SubprocessError, pathfinder.DynamicLibNotFoundError, WarpgaugeError) as error:
         print(f"{source.name} is left out: {error}", file=sys.stderr)
         return []
     events = [x for x in journal.events if isinstance(x, LaunchEvent)]
