@@ -7,7 +7,7 @@ import pytest
 
 from warpgauge import load_gpu, override
 from warpgauge.calibrate.calibration import Calibrator
-from warpgauge.calibrate.catalog import all_parts
+from warpgauge.calibrate.catalog import chosen_parts
 from warpgauge.calibrate.recording import read_recording
 from warpgauge.gpu.ceilings import ceilings
 from warpgauge.gpu.description import read_document
@@ -30,7 +30,7 @@ def replay(tmp_path_factory):
     def replay(name):
         recording = read_recording(Path(__file__).with_name(f"{name}.json"))
         calibrator = Calibrator(recording.card, tmp_path_factory.mktemp(name) / "gpu.toml")
-        for part in (x for x in all_parts() if x.name != "clusters" and (x.name != "power" or name == "h100")):
+        for part in (x for x in chosen_parts(()) if x.name != "power" or name == "h100"):
             assert calibrator.run(part, lambda part: recording.takes[part.name]).error == ""
         return calibrator.calibration()
 
