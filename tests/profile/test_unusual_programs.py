@@ -79,7 +79,7 @@ def test_a_signal_to_the_group_follows_a_program_that_has_left_it(profile):
 
 
 @pytest.mark.parametrize("wrapper", [[], ["timeout", "60"]])
-def test_the_terminal_reads_stops_and_resumes_the_program(profile, wrapper):
+def test_the_terminal_reads_stops_and_resumes_the_program(profile, wrapper, tmp_path):
     terminal, inner = pty.openpty()
     shell = ["setsid", "--ctty", "bash", "--norc", "--noediting", "-i"]
     seen = b""
@@ -91,13 +91,18 @@ def test_the_terminal_reads_stops_and_resumes_the_program(profile, wrapper):
             seen += os.read(terminal, 4096)
         seen = seen.partition(expected.encode())[2]
 
-    echoes = "import sys\nprint('up' * 2)\nfor line in sys.stdin: print(line.upper())"
+    echoes = f"import os, sys\nos.symlink(f'/proc/{{os.getpid()}}/status', {str(tmp_path / 'status')!r})\n"
+    echoes += "print('up' * 2)\nfor line in sys.stdin: print(line.upper())"
     with subprocess.Popen(["timeout", "-s9", "60", *shell], stdin=inner, stdout=inner, stderr=inner) as process:
         os.close(inner)
         answer(shlex.join(profile.words(*wrapper, sys.executable, "-c", echoes)) + "\n", "upup")
         time.sleep(0.5)
         answer("first\n", "FIRST")
         answer("\x1a", "Stopped")
+        # The shell has not waited for the wrapper's child, which would take the next line if it had yet to stop.
+        while "(stopped)" not in (tmp_path / "status").read_text():
+            assert process.poll() is None
+            time.sleep(0.01)
         answer("fg; exit\nsecond\n", "SECOND")
         os.write(terminal, b"\x04")
         assert process.wait(30) == 0
