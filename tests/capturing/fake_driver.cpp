@@ -1,28 +1,23 @@
 // A driver and a CUPTI whose device memory is the host's. They run no kernels, and a test drives them through ctypes.
 #include <cuda.h>
-#include <cupti_activity.h>
 #include <cupti_callbacks.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_version.h>
 #include <dlfcn.h>
 
 #include <cstring>
-#include <deque>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <string>
 #include <vector>
+
+#include "../fake_activity.h"
 
 struct CUmod_st { std::map<std::string, std::pair<CUdeviceptr, size_t>> variables; };
 struct CUfunc_st { CUmodule module; std::string name; int registers; std::vector<size_t> layout; };
 
 static CUpti_CallbackFunc subscriber;
-static CUpti_BuffersCallbackRequestFunc request;
-static CUpti_BuffersCallbackCompleteFunc complete;
-static auto& kernels = *new std::deque<CUpti_ActivityKernel10>;
 static std::map<CUdeviceptr, size_t> allocations;
-static std::mutex lock;
 static uint32_t correlation;
 static bool is_recording;
 static const auto CONTEXT = reinterpret_cast<CUcontext>(8);
@@ -36,26 +31,6 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind) { return {}; }
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t*) { return {}; }
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc) { return {}; }
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc given, void*) { return subscriber = given, CUPTI_SUCCESS; }
-
-CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc first, CUpti_BuffersCallbackCompleteFunc then) {
-    return request = first, complete = then, CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t, CUpti_Activity** record) {
-    if (*record) return CUPTI_ERROR_MAX_LIMIT_REACHED;
-    return *record = reinterpret_cast<CUpti_Activity*>(buffer), CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityFlushAll(uint32_t) {
-    for (std::lock_guard<std::mutex> held(lock); !kernels.empty(); kernels.pop_front()) {
-        uint8_t* buffer;
-        size_t bytes, records;
-        request(&buffer, &bytes, &records);
-        *reinterpret_cast<CUpti_ActivityKernel10*>(buffer) = kernels.front();
-        complete(nullptr, 0, buffer, bytes, sizeof kernels.front());
-    }
-    return CUPTI_SUCCESS;
-}
 
 CUresult cuCtxGetDevice(CUdevice* device) { return *device = 0, CUDA_SUCCESS; }
 CUresult cuDeviceGetName(char* name, int, CUdevice) { return strcpy(name, "NVIDIA H100 80GB HBM3"), CUDA_SUCCESS; }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -64,11 +64,12 @@ def write_capture(
 
     warnings = [*launch.kernel.warnings, *launch.warnings]
     if left_out:
-        warnings.append(
-            f"The capture had room for {contents_bytes / 2**20:g} MiB of contents, "
-            f"and has only the size of {listed(left_out)}."
-        )
+        warnings.append(only_sizes(left_out, contents_bytes))
     save(Path(path), _manifest(launch, finder, buffers, tuple(dict.fromkeys(warnings))), members)
+
+
+def only_sizes(names: Iterable[str], room_bytes: int) -> str:
+    return f"The capture had room for {room_bytes / 2**20:g} MiB of contents, and has only the size of {listed(names)}."
 
 
 def save(path: Path, description: Manifest, members: Mapping[str, bytes | memoryview]) -> None:

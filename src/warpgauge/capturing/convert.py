@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from warpgauge.capture import manifest, pointers
-from warpgauge.capture.file import save
+from warpgauge.capture.file import only_sizes, save
 from warpgauge.capture.manifest import Bytes, Declared, Manifest, StoredBuffer
 from warpgauge.capturing.log import Log, Memory, Saved, Variant
 from warpgauge.capturing.samples import element_in
@@ -159,10 +159,7 @@ class _Snapshot:
     def _warnings(self, memories: list[Memory]) -> Iterator[str]:
         saved = self._saved
         if left_out := [self._name(x) for x in memories if x.stored_bytes != x.size_bytes]:
-            yield (
-                f"The capture had room for {saved.room_bytes / 2**20:g} MiB of contents, "
-                f"and has only the size of {listed(left_out)}."
-            )
+            yield only_sizes(left_out, saved.room_bytes)
         if on_host := [self._name(x) for x in memories if x.is_on_host]:
             yield f"The host's memory is timed as if it were the GPU's, which is far faster: {listed(on_host)}."
         holds = {_UNSURE: saved.is_unsure, _IN_GRAPH: saved.is_in_graph, _UNSETTLED: not saved.is_settled}

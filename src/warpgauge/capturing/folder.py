@@ -11,9 +11,10 @@ from pathlib import Path
 from warpgauge.capture.file import SUFFIX
 from warpgauge.capturing.convert import convert
 from warpgauge.capturing.log import Called, Log, Memory, Problem, Ran, Saved
-from warpgauge.capturing.order import Launched, Order, name_of, steps_of
+from warpgauge.capturing.order import Launched, Order, steps_of
 from warpgauge.errors import InputError
 from warpgauge.gpu.description import matching_gpu
+from warpgauge.kernel.names import name_of
 from warpgauge.launch.messages import counted
 from warpgauge.running import journal
 from warpgauge.running.records import Outcome
@@ -34,7 +35,7 @@ def write_folder(log: Log, path: Path, outcome: Outcome) -> Folder:
     steps = steps_of(log)
     launches = [x for x in steps if isinstance(x, Launched)]
     wanted = [x for x in launches if x.variant.is_wanted]
-    unwanted = tuple(dict.fromkeys(map(name_of, {x.variant: None for x in launches if not x.variant.is_wanted})))
+    unwanted = tuple(dict.fromkeys(map(name_of, {x.variant.symbol: None for x in launches if not x.variant.is_wanted})))
     problems = list(dict.fromkeys(x.text for x in log.all(Problem)))
     if unseen := {x.correlation for x in log.all(Ran) if not x.variant} - {x.correlation for x in log.all(Called)}:
         problems.append(f"Kernels ran whose launches were not seen, {len(unseen):,} in all. The totals leave them out.")
@@ -67,7 +68,7 @@ def _converted(log: Log, in_order: list[int], path: Path) -> tuple[dict[int, str
     places = {variant: place for place, variant in enumerate(filter(saved.get, in_order), 1)}
     files, failures = {}, {}
     for variant in sorted(places, key=lambda x: saved[x].cubin):  # so that each cubin is read once
-        plain = name_of(log.variants[variant]).partition("<")[0].rpartition("::")[2]
+        plain = name_of(log.variants[variant].symbol).partition("<")[0].rpartition("::")[2]
         name = f"{places[variant]:04}-{re.sub(r'[^A-Za-z0-9_]', '_', plain):.{_NAME_CHARACTERS}}{SUFFIX}"
         try:
             convert(log, saved[variant], memories[variant], path / name)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from warpgauge.capturing.log import Called, Copied, Log, OwnStream, Ran, Saved, Variant, Waited
-from warpgauge.kernel.names import demangle, signature_of
+from warpgauge.kernel.names import name_of
 from warpgauge.running import journal
 from warpgauge.running.timeline import Copy, Wait
 
@@ -54,10 +54,6 @@ def _shape(variant: Variant) -> Hashable:
     return variant.symbol, variant.grid, variant.block, variant.shared_bytes
 
 
-def name_of(variant: Variant) -> str:
-    return signature_of(demangle(variant.symbol)).name
-
-
 @dataclass
 class _Group:
     number: int  # among its kernel's
@@ -89,11 +85,11 @@ class Order:
             previous = step
 
     def kernels(self) -> Iterator[journal.KernelVariants]:
-        for groups in self._kernels.values():
+        for symbol, groups in self._kernels.items():
             variants = {x.variant.number: x.variant for x in groups.values()}
             failures = [self._failures[x] for x in variants if x in self._failures]
             failures = failures or [_NOT_CAPTURED] * variants.keys().isdisjoint(self._files)
-            name = name_of(next(iter(variants.values())))
+            name = name_of(symbol)
             yield journal.KernelVariants(name, [x.described() for x in groups.values()], failures)
 
     def _event(self, launch: Launched, previous: Launched | None) -> journal.LaunchEvent:

@@ -34,7 +34,11 @@ class Program:
     reads_tensor_maps: bool
     may_read_copies: bool  # it has bulk copies, and a value from shared memory is evaluated
     meets_cluster: bool  # at the cluster's barrier, without which no block may touch another's memory
-    has_pipeline: bool  # warps hand work on through mbarriers, in loops that cannot be skipped
+
+    @property
+    def has_pipeline(self) -> bool:
+        """Warps hand work on through mbarriers, in loops that cannot be skipped."""
+        return any(x.is_pipeline for x in self.loops)
 
     @property
     def takes_from_queue(self) -> bool:
@@ -100,7 +104,6 @@ def _assemble(kernel: Kernel, evaluation: Evaluation) -> Program:
         reads_tensor_maps=any(map(reads_tensor_map, every)),
         may_read_copies=any(x.op == Op.COPY for x in every) and bool(read & {Space.SHARED, Space.GENERIC}),
         meets_cluster=any(x.op == Op.ARRIVE and x.mode == Arrival.CLUSTER for x in every),
-        has_pipeline=any(x.is_pipeline for x in loops),
     )
 
 

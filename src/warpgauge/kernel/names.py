@@ -47,6 +47,11 @@ def signature_of(text: str) -> Signature:
     return Signature(text, None)
 
 
+def name_of(symbol: str) -> str:
+    """A kernel's name in reports."""
+    return signature_of(demangle(symbol)).name
+
+
 def split_list(text: str) -> list[str]:
     """Splits at the commas that no bracket encloses."""
     parts, depth, start = [], 0, 0

@@ -18,13 +18,13 @@ from warpgauge.capture.loading import load_capture
 from warpgauge.capturing.api import Choice, capture
 from warpgauge.errors import WarpgaugeError
 from warpgauge.gpu.description import Gpu, matching_gpu
-from warpgauge.kernel.names import demangle, signature_of
+from warpgauge.kernel.names import name_of
 from warpgauge.profile import folder
 from warpgauge.profile.explanation import Explained, Explanation
 from warpgauge.profile.layout import Kind, WorkKind
 from warpgauge.profile.process_file import read_process_file
 from warpgauge.profile.record import run_command
-from warpgauge.running.journal import LaunchEvent, read_journal
+from warpgauge.running.journal import Journal, LaunchEvent, read_journal
 
 _KERNELS, _LEAST_SHARE = 5, 0.01
 # The cache explains a measured time between the two predictions. Beyond them by both of these, something else does.
@@ -53,8 +53,9 @@ def explain(command: Sequence[str], output: Path, gpu: Gpu | None) -> None:
         result.problems += captured.problems
         if captured.exit_status:
             result.problems.append(f"The second run ended with status {captured.exit_status}: see {folder.OUTPUT}.")
+        journals = {path: read_journal(path) for path in captured.folders}
         for name in hottest:
-            result.kernels.append(_explained(name, captured.folders, output, gpu))
+            result.kernels.append(_explained(name, journals, output, gpu))
     except WarpgaugeError as error:
         result.problems.append(f"No kernel is explained. {error}")
     for problem in result.problems:
@@ -71,7 +72,7 @@ def _hottest(output: Path) -> dict[str, set[str]]:
         work = work[work["kind"] == WorkKind.KERNEL]
         keys, which = np.unique(work["name"], return_inverse=True)
         for key, time_ns in zip(keys, np.bincount(which, work["end"] - work["start"]), strict=True):
-            name = signature_of(demangle(file.text(key))).name
+            name = name_of(file.text(key))
             times_ns[name] += int(time_ns)
             symbols.setdefault(name, set()).add(file.text(key))
     return {name: symbols[name] for name, x in times_ns.most_common(_KERNELS) if x >= _LEAST_SHARE * times_ns.total()}
@@ -86,9 +87,8 @@ def _quietly(output: Path, command: Sequence[str], environment: Mapping[str, str
         return run_command(command, environment, (given, shown, shown))
 
 
-def _captured(name: str, path: Path) -> Iterator[_Launches]:
+def _captured(name: str, path: Path, saved: Journal) -> Iterator[_Launches]:
     """And, with the folder for their capture, the launches that have none."""
-    saved = read_journal(path)
     events = [x for x in saved.events if isinstance(x, LaunchEvent) and saved.kernels[x.kernel].name == name]
     files = {(x.kernel, x.variant): x.capture for x in events if x.capture}
     for (kernel, variant), count in Counter((x.kernel, x.variant) for x in events).items():
@@ -96,9 +96,9 @@ def _captured(name: str, path: Path) -> Iterator[_Launches]:
         yield _Launches(path / files.get((kernel, variant), ""), saved.outcome.measured_on, count, count * time_us)
 
 
-def _explained(name: str, folders: Sequence[Path], output: Path, gpu: Gpu | None) -> Explanation:
+def _explained(name: str, journals: Mapping[Path, Journal], output: Path, gpu: Gpu | None) -> Explanation:
     """Of the first process that launches it, the capture that stands for the most time."""
-    groups = next(filter(None, (list(_captured(name, path)) for path in folders)), [])
+    groups = next(filter(None, (list(_captured(name, *each)) for each in journals.items())), [])
     times_us = Counter[Path]()
     for group in (x for x in groups if x.capture.is_file()):
         times_us[group.capture] += group.time_us  # type: ignore[assignment]

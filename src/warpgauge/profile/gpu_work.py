@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpgauge.kernel.names import demangle, signature_of
+from warpgauge.kernel.names import name_of
 from warpgauge.profile.calls import Call
 from warpgauge.profile.columns import groups, in_order, mapped
 from warpgauge.profile.layout import Kind, WorkKind
@@ -45,7 +45,7 @@ class GpuWork:
         def number(key: int) -> int:
             kind, pageable = divmod(key, 2)
             if key in file.texts:
-                name, module = signature_of(demangle(file.texts[key])).name, KERNEL_MODULE
+                name, module = name_of(file.texts[key]), KERNEL_MODULE
             elif kind == WorkKind.KERNEL or kind >= len(WorkKind):
                 name, module = "[lost]", KERNEL_MODULE
             else:

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from warpgauge.profile.explanation import Explanation
-from warpgauge.report.terminal import advice_rows, labelled
+from warpgauge.report.terminal import advice_rows, error_rows, labelled
 from warpgauge.report.text import duration, percent, printable, short_name
 
 _NAME_COLUMNS = 100
@@ -36,8 +36,7 @@ def _rows(kernel: Explanation) -> Iterator[tuple[str, str | Text]]:
         yield "Predicted", f"{duration(kernel.cold_us)} with a cold cache, {duration(kernel.warm_us)} with a warm one"
         yield "Limiter", kernel.limiter or ""
     yield from advice_rows(kernel.findings, 1)
-    if kernel.error:
-        yield "Error", Text(" ".join(map(printable, kernel.error.splitlines())), "red")
+    yield from error_rows(kernel.error)
     yield from (("Warning", Text(printable(x), "yellow")) for x in kernel.warnings)
     if kernel.capture:
         yield "Capture", f"{kernel.capture}, in the profile's folder"

@@ -11,7 +11,7 @@ from rich.text import Text
 from warpgauge.gpu.tables import Table
 from warpgauge.report.explanations import TRACED
 from warpgauge.report.tables import drawn, print_parts
-from warpgauge.report.terminal import advice_rows, labelled
+from warpgauge.report.terminal import advice_rows, error_rows, labelled
 from warpgauge.report.text import duration, percent, printable, short_name, size
 from warpgauge.running.records import KernelTotal, ProgramPrediction
 
@@ -94,8 +94,7 @@ def _row(kernel: KernelTotal, total_us: float, name_columns: int) -> tuple[str |
 
 def kernel_notes(kernel: KernelTotal) -> Iterator[tuple[str, str | Text]]:
     yield from advice_rows(kernel.findings, 1)
-    if kernel.error:
-        yield "Error", Text(" ".join(map(printable, kernel.error.splitlines())), "red")
+    yield from error_rows(kernel.error)
     if 0 < kernel.predicted_launches < kernel.launches:
         how = "scaled from those by their measured times" if kernel.measured_us else "interpolated"
         yield "Note", f"{kernel.predicted_launches:,} of its launches were predicted, and the rest {how}."

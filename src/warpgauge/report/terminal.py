@@ -89,6 +89,11 @@ def advice_rows(findings: tuple[Finding, ...], spelled_out: int) -> Iterator[_Ro
         yield "Also", f"{', '.join(rest)}; --json has the details."
 
 
+def error_rows(error: str | None) -> Iterator[_Row]:
+    if error:
+        yield "Error", Text(" ".join(map(printable, error.splitlines())), "red")
+
+
 def labelled(rows: Iterable[_Row]) -> Table:
     table = Table.grid(Column(style="bold", width=_LABEL_COLUMNS), Column(overflow="fold"), padding=(0, 1))
     for label, text in rows:

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from warpgauge.kernel.names import demangle, signature_of
+from warpgauge.kernel.names import name_of
 from warpgauge.suite.benchmark import Benchmark, Unavailable
 from warpgauge.suite.catalog import Case
 from warpgauge.suite.character import character_of, mean_character
@@ -76,9 +76,7 @@ def characters_in(text: str, rows: Sequence[Row], kinds: Sequence[type[Benchmark
             current = launches[int(record["Grid Size"].strip("()").split(",")[0]) - 1]
         elif all(record.get(x, "n/a") not in ("n/a", "nan", "") for x in (_DURATION, *_METRICS)):
             values = [float(record[x].replace(",", "")) / (100 if "pct" in x else 1) for x in (*_METRICS, _DURATION)]
-            current[signature_of(demangle(record["Kernel Name"])).name].append(
-                (character_of("ncu", values[:-1]), values[-1])
-            )
+            current[name_of(record["Kernel Name"])].append((character_of("ncu", values[:-1]), values[-1]))
     found = {}
     for row, kind, own in zip(rows, kinds, launches, strict=True):
         if own and not kind.source():

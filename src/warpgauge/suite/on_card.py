@@ -16,7 +16,7 @@ import numpy as np
 
 from warpgauge.device.memory import Memory
 from warpgauge.device.sources import compile_source
-from warpgauge.kernel.names import demangle, signature_of
+from warpgauge.kernel.names import name_of
 from warpgauge.measuring.stopping import summarize
 from warpgauge.suite.benchmark import Argument, Array, Benchmark, Curve, Shape, Target, Unavailable, WrongResult, packed
 from warpgauge.suite.catalog import Case
@@ -182,5 +182,5 @@ def _by_kernel(runs: list[list[tuple[str, float]]]) -> tuple[KernelTime, ...]:
     times = defaultdict(list)
     for symbol, time_us in sorted(runs, key=lambda run: sum(us for _, us in run))[len(runs) // 2]:
         times[symbol].append(time_us)
-    found = (KernelTime(signature_of(demangle(x)).name, len(each), round(sum(each), 3)) for x, each in times.items())
+    found = (KernelTime(name_of(x), len(each), round(sum(each), 3)) for x, each in times.items())
     return tuple(sorted(found, key=lambda x: -x.time_us))

@@ -1,19 +1,14 @@
 // A driver and a CUPTI that run no kernels but report them, by NVIDIA's own declarations.
-#include <cupti_activity.h>
 #include <cupti_callbacks.h>
 #include <cupti_version.h>
 #include <dlfcn.h>
 
 #include <cstdlib>
-#include <deque>
-#include <mutex>
+
+#include "../../fake_activity.h"
 
 static CUpti_CallbackFunc subscriber;
 static CUpti_TimestampCallbackFunc timestamp;
-static CUpti_BuffersCallbackRequestFunc request;
-static CUpti_BuffersCallbackCompleteFunc complete;
-static auto& kernels = *new std::deque<CUpti_ActivityKernel10>;
-static std::mutex lock;
 
 static int setting(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
 
@@ -36,26 +31,6 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain, uint32_t id, const char**
 
 CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc callback) {
     return timestamp = callback, CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc first, CUpti_BuffersCallbackCompleteFunc then) {
-    return request = first, complete = then, CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t, CUpti_Activity** record) {
-    if (*record) return CUPTI_ERROR_MAX_LIMIT_REACHED;
-    return *record = reinterpret_cast<CUpti_Activity*>(buffer), CUPTI_SUCCESS;
-}
-
-CUptiResult cuptiActivityFlushAll(uint32_t) {
-    for (std::lock_guard<std::mutex> held(lock); !kernels.empty(); kernels.pop_front()) {
-        uint8_t* buffer;
-        size_t bytes, records;
-        request(&buffer, &bytes, &records);
-        *reinterpret_cast<CUpti_ActivityKernel10*>(buffer) = kernels.front();
-        complete(nullptr, 0, buffer, bytes, sizeof kernels.front());
-    }
-    return CUPTI_SUCCESS;
 }
 
 extern "C" void fake_init() {

@@ -7,7 +7,8 @@ import functools
 from cuda.bindings.runtime import cudaDeviceAttr, cudaLimit
 
 from warpgauge.gpu.records import Gpu
-from warpgauge.running.calls.functions import WARP_THREADS, capability
+from warpgauge.kernel.generations import number_of
+from warpgauge.running.calls.functions import WARP_THREADS
 from warpgauge.running.calls.memory import PITCH_UNIT_BYTES
 from warpgauge.running.calls.runtime import DEFAULT_SHARED_BYTES, Runtime
 from warpgauge.running.calls.table import Int, call, require
@@ -34,7 +35,7 @@ _LIMITS = {
 @functools.cache
 def _attributes(gpu: Gpu) -> dict[int, int]:
     """Any other is zero: a feature that the stand-in lacks, or a fact that the description does."""
-    limits, (major, minor) = gpu.limits, divmod(capability(gpu.arch), 10)
+    limits, (major, minor) = gpu.limits, divmod(number_of(gpu.arch), 10)
     registers = limits.registers_per_scheduler * limits.schedulers_per_sm
     bus_bits = int(gpu.card.get("bus_bits", 4096))
     named = dict.fromkeys(_FEATURES, 1) | {

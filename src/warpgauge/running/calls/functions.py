@@ -9,6 +9,7 @@ from cuda.bindings.runtime import cudaFuncAttribute
 
 from warpgauge.gpu.occupancy import residency
 from warpgauge.kernel.cubin import read_cubin
+from warpgauge.kernel.generations import number_of
 from warpgauge.kernel.records import Kernel
 from warpgauge.running.calls.runtime import Function, Runtime
 from warpgauge.running.calls.table import Int, call, require
@@ -37,7 +38,7 @@ def attributes(
     runtime.store(threads, "i", _max_threads(runtime, function))
     runtime.store(registers, "i", kernel.registers)
     runtime.store(ptx, "i", _ptx_version(kernel))
-    runtime.store(binary, "i", capability(kernel.arch))
+    runtime.store(binary, "i", number_of(kernel.arch))
     runtime.store(dynamic_shared, "i", function.max_dynamic_shared_bytes)
     runtime.store(carveout, "i", function.carveout_percent)
     for out, size in zip((cluster_x, cluster_y, cluster_z), kernel.cluster or (), strict=False):
@@ -95,15 +96,11 @@ def available_shared(runtime: Runtime, out: int, address: int, blocks: Int, thre
     runtime.store(out, "N", too_much - 1)
 
 
-def capability(arch: str) -> int:
-    return int(arch.removeprefix("sm_").rstrip("af"))
-
-
 @functools.cache
 def _ptx_version(kernel: Kernel) -> int:
     """The architecture that the source was compiled for, by which CUB's host code chooses its kernels' shapes."""
     note = read_cubin(kernel.cubin).section(".note.nv.cuinfo").data
-    return int.from_bytes(note[_VIRTUAL_ARCH], "little") or capability(kernel.arch)
+    return int.from_bytes(note[_VIRTUAL_ARCH], "little") or number_of(kernel.arch)
 
 
 def _resident_blocks(runtime: Runtime, function: Function, threads: int, shared_bytes: int) -> int:
