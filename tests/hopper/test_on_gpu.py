@@ -33,7 +33,15 @@ TILE = {"box": (32, 32), "swizzle": 128}
         (CASES, "places", (21, 4), 1, ["i32:504"], {"cluster": (3, 2)}),
         (CASES, "ring", 8, 1, ["i32:40"], {}),
         (CASES, "shares", 4, 1, ["i32:64", {"tensormap": DATA[:4, :8].copy(), "box": (1, 8)}], {}),
-        (CASES, "sums", 3, 1, ["f32:8:ones", {"tensormap": "f32:8:ones", "shape": 6, "box": 8}], {}),
+        (CASES, "sums", 3, 1, ["f32:8:ones", {"tensormap": "f32:8:ones", "shape": 3, "box": 8}], {}),
+        (
+            KERNELS / "transpose.cu",
+            None,
+            (3, 2),
+            128,
+            [{"tensormap": "i32:72x44", "shape": (72, 42), "strides": (44, 1), **TILE}, {"tensormap": DATA, **TILE}],
+            {},
+        ),
     ],
 )
 def test_the_card_and_the_emulator_agree(source, name, grid, block, args, options):

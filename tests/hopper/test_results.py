@@ -90,9 +90,10 @@ def test_a_multicast_reaches_both_blocks():
 
 
 def test_reductions_add_in_the_type_of_the_instruction_or_the_map():
-    tensor = {"tensormap": "f32:8:ones", "shape": 6, "box": 8}
+    """As on an H100, the last 16 bytes of a row are written whole."""
+    tensor = {"tensormap": "f32:8:ones", "shape": 3, "box": 8}
     plain, boxed = results(CASES, "sums", 3, 1, "f32:8:ones", tensor, dtype=np.float32)
-    assert plain.tolist() == [1, 4, 7, 10, 13, 16, 19, 22] and boxed.tolist() == [1, 4, 7, 10, 13, 16, 1, 1]
+    assert plain.tolist() == [1, 4, 7, 10, 13, 16, 19, 22] and boxed.tolist() == [1, 4, 7, 10, 1, 1, 1, 1]
 
 
 def test_the_four_warps_of_a_matrix_product_meet():

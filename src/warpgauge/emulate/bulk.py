@@ -45,13 +45,19 @@ def copy(
         for axis in range(dimensions):
             box.start[axis] = np.int32(rows[uop.sources[Copied.COORDINATES.value + axis], lane])
         read_map(control, far, dimensions, sizes, buffers, pages)
+        if kind.space == Space.GLOBAL and not control.status:  # a store ends with a whole unit, even past a row's end
+            box.extent[0] += -box.extent[0] % (UNIT_BYTES // box.element_bytes)
     else:
         box.address, box.element_bytes, box.element, box.swizzle = far, min(kind.width, 8), kind.element, 0
         box.size[0] = box.extent[0] = (sizes & 0xFFFF) * UNIT_BYTES // box.element_bytes
         if kind.space == Space.GENERIC:
             box.address = SHARED_ADDRESS + (far & OFFSET_MASK)
     row_bytes, count = box.size[0] * box.element_bytes, box.rows
-    box.targets = sizes >> _MULTICAST_SHIFT or 1 << (warp.rank if kind.space == Space.GLOBAL else near >> RANK_SHIFT)
+    box.targets = 1 << (warp.rank if kind.space == Space.GLOBAL else near >> RANK_SHIFT)
+    if rows[uop.sources[Copied.MULTICASTS.value], lane]:
+        box.targets = sizes >> _MULTICAST_SHIFT
+        if not box.targets:
+            return
     box.first_access, near = control.accesses, near & OFFSET_MASK
     if not control.status:
         _check(control, SHARED_ADDRESS + near, count * row_bytes, box.targets >> control.cluster_blocks != 0, buffers)

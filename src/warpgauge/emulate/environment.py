@@ -50,15 +50,15 @@ class _DriverWords(NamedTuple):
     reserved_shared: int
     sms: int
     grid_barrier: int  # %envreg1 and %envreg2: the high word of an address, then the low
-    constants: int  # the generic address of bank 3
+    banks: int  # the generic address of bank 0, and 16 bytes further on that of bank 3
     parameters: int  # the generic address of bank 0, or of the parameters in it
 
 
 # By the offset of the first parameter, which tells the generations apart.
 _DRIVER_WORDS = {
-    0x160: _DriverWords(0, 0xC, 0x18, 0x20, 0x28, 0x2C, 0x114, 0x10C, 0x8C, 0x50, 0x40),
-    0x210: _DriverWords(0, 0xC, 0x18, 0x20, 0x28, 0x2C, 0x114, 0x10C, 0x44, 0xD0, 0x198),
-    0x380: _DriverWords(0x360, 0x370, 0x2F0, 0x2F8, 0x37C, 0x2AC, 0x16C, 0x2D0, 0x254, 0x120, 0x348),
+    0x160: _DriverWords(0, 0xC, 0x18, 0x20, 0x28, 0x2C, 0x114, 0x10C, 0x8C, 0x40, 0x40),
+    0x210: _DriverWords(0, 0xC, 0x18, 0x20, 0x28, 0x2C, 0x114, 0x10C, 0x44, 0xC0, 0x198),
+    0x380: _DriverWords(0x360, 0x370, 0x2F0, 0x2F8, 0x37C, 0x2AC, 0x16C, 0x2D0, 0x254, 0x110, 0x348),
 }
 
 
@@ -108,7 +108,7 @@ class Environment:
             ("I", at.reserved_shared, launch.kernel.shared_offset),
             ("I", at.sms, sms),
             ("2I", at.grid_barrier, barrier >> 32, barrier & ALL_LANES),
-            ("Q", at.constants, buffer_address(FIRST_BANK_BUFFER + 3)),
+            ("Q8xQ", at.banks, buffer_address(FIRST_BANK_BUFFER), buffer_address(FIRST_BANK_BUFFER + 3)),
             ("Q", at.parameters, buffer_address(FIRST_BANK_BUFFER) + (0 if first == min(_DRIVER_WORDS) else first)),
         ):
             struct.pack_into("<" + layout, bank, offset, *values)

@@ -7,6 +7,7 @@ from pathlib import PurePath
 import numpy as np
 
 from warpgauge.emulate.environment import ENVIRONMENT_ORIGIN
+from warpgauge.emulate.induction import Induction
 from warpgauge.emulate.lowering import refused_feature
 from warpgauge.emulate.machine import Machine, Stopped
 from warpgauge.emulate.microop import LANES
@@ -33,12 +34,9 @@ def place(kernel: Kernel, instruction: int) -> str:
     return f"{PurePath(line.file).name}:{line.number}" if line else f"address {instruction * INSTRUCTION_BYTES:#06x}"
 
 
-def loop_place(machine: Machine, number: int) -> str:
+def loop_place(machine: Machine, loop: Induction) -> str:
     """The branch back to a loop's head carries the line of its `for` or `while`."""
-    return place(
-        machine.launch.kernel,
-        max(machine.program.loops[number].exits, default=(machine.program.loops[number].loop.header,))[0],
-    )
+    return place(machine.launch.kernel, max(loop.exits, default=(loop.loop.header,))[0])
 
 
 def assumptions(machine: Machine) -> dict[str, str]:
@@ -48,8 +46,9 @@ def assumptions(machine: Machine) -> dict[str, str]:
         where = place(machine.launch.kernel, int(np.argmax(doubted >> origin & 1)))
         warnings[f"origin {origin}"] = f"A branch or an address at {where} depends on {_origin(machine, origin)}"
     for number in np.flatnonzero(machine.log.waits).tolist():
+        where = loop_place(machine, machine.program.loops[number])
         warnings[f"loop {number}"] = (
-            f"The loop at {loop_place(machine, number)} waits for blocks that were not run, so each wait was cut short."
+            f"The loop at {where} waits for blocks that were not run, so each wait was cut short."
         )
     if machine.control["printed"]:
         warnings["printf"] = "The kernel calls printf, whose time is left out. Nothing is printed."
@@ -141,7 +140,7 @@ def _long_loop(machine: Machine) -> str:
     around = [number for number, x in enumerate(loops) if any(a <= instruction < b for a, b in x.spans)]
     passages = machine.threads.passages[control["fault_warp"]]
     longest = max(around, key=lambda number: passages[number]["iteration"], default=None)
-    what = f"The code at {_where(machine)}" if longest is None else f"The loop at {loop_place(machine, longest)}"
+    what = f"The code at {_where(machine)}" if longest is None else f"The loop at {loop_place(machine, loops[longest])}"
     return (
         f"{what} was still running when {_block(machine, machine.threads.warps[control['fault_warp']])} had used its "
         f"budget of {control['block_budget']:,} warp instructions, and its end cannot be foreseen.\n"

@@ -28,6 +28,7 @@ class Flow:
     returns: frozenset[int]  # the blocks that end in a return
     functions: frozenset[int]  # the blocks of all functions but the kernel
     loops: tuple[Loop, ...]
+    tangles: tuple[Loop, ...]  # loops with a way in that misses the header, whose iterations cannot be counted
 
 
 def control_flow(kernel: Kernel, lowered: Lowered) -> Flow:
@@ -65,11 +66,13 @@ def control_flow(kernel: Kernel, lowered: Lowered) -> Flow:
         return frozenset(seen)
 
     called = sorted({x for xs in callees.values() for x in xs})
-    loops = tuple(
-        Loop(header, body, body | reach([x for block in body for x in callees.get(block, ())]))
-        for header, body in _natural_loops(successors, [0, *called]).items()
-    )
-    return Flow(ends, successors, callees, returns, reach(called), loops)
+    loops, tangles = [], []
+    for header, body in _loop_bodies(successors, [0, *called]).items():
+        is_tangle = not (body - {header}).isdisjoint([0, *called])
+        body &= reach([header]) if is_tangle else body
+        loop = Loop(header, body, body | reach([x for block in body for x in callees.get(block, ())]))
+        (tangles if is_tangle else loops).append(loop)
+    return Flow(ends, successors, callees, returns, reach(called), tuple(loops), tuple(tangles))
 
 
 def _returns_to(call: int, lowered: Lowered) -> bool:
@@ -78,7 +81,8 @@ def _returns_to(call: int, lowered: Lowered) -> bool:
     return any(x.op == Op.MOVE and x.sources == (address,) for ops in reversed(lowered[:call]) for x in ops)
 
 
-def _natural_loops(successors: dict[int, list[int]], roots: list[int]) -> dict[int, frozenset[int]]:
+def _loop_bodies(successors: dict[int, list[int]], roots: list[int]) -> dict[int, frozenset[int]]:
+    """By header: the blocks that lead to a branch back to it, without passing it."""
     latches: dict[int, list[int]] = {}
     predecessors: dict[int, list[int]] = {block: [] for block in successors}
     seen: set[int] = set()
@@ -103,6 +107,5 @@ def _natural_loops(successors: dict[int, list[int]], roots: list[int]) -> dict[i
             if (block := todo.pop()) not in body:
                 body.add(block)
                 todo += predecessors[block]
-        if not (body - {header}) & set(roots):  # else there is a way in that misses the header
-            loops[header] = frozenset(body)
+        loops[header] = frozenset(body)
     return loops

@@ -34,15 +34,8 @@ class Program:
     reads_tensor_maps: bool
     may_read_copies: bool  # it has bulk copies, and a value from shared memory is evaluated
     meets_cluster: bool  # at the cluster's barrier, without which no block may touch another's memory
-
-    @property
-    def has_pipeline(self) -> bool:
-        """Warps hand work on through mbarriers, in loops that cannot be skipped."""
-        return any(x.is_pipeline for x in self.loops)
-
-    @property
-    def takes_from_queue(self) -> bool:
-        return any(x.takes_from_queue for x in self.loops)
+    has_pipeline: bool  # warps hand work on through mbarriers, in loops that cannot be skipped
+    queues: tuple[Induction, ...]  # the loops that end on a ticket from a global counter
 
 
 _programs: weakref.WeakKeyDictionary[Kernel, dict[Evaluation, Program]] = weakref.WeakKeyDictionary()
@@ -94,6 +87,7 @@ def _assemble(kernel: Kernel, evaluation: Evaluation) -> Program:
     read = {MemoryOp.unpack(x.mode).space for x in used if x.op in MEMORY_OPS and _reads(x)}
     reads_global = bool(read & {Space.GLOBAL, Space.GENERIC}) or any(x.op == Op.COPY for x in used)
     by_data = tuple(n for n, x in enumerate(loops) if reads_global and x.countable and bounded_by_data(x, flow, sliced))
+    cycles = (*loops, *(analyse(x, flow, sliced) for x in flow.tangles))
     return Program(
         code,
         dict(rows),
@@ -104,6 +98,8 @@ def _assemble(kernel: Kernel, evaluation: Evaluation) -> Program:
         reads_tensor_maps=any(map(reads_tensor_map, every)),
         may_read_copies=any(x.op == Op.COPY for x in every) and bool(read & {Space.SHARED, Space.GENERIC}),
         meets_cluster=any(x.op == Op.ARRIVE and x.mode == Arrival.CLUSTER for x in every),
+        has_pipeline=any(x.is_pipeline for x in cycles),
+        queues=tuple(x for x in cycles if x.takes_from_queue),
     )
 
 

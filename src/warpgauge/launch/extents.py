@@ -95,7 +95,7 @@ class _Probe:
             execution = machine.run(np.array(new), self._patience, impatient=True)
         except Stopped as stopped:
             # One block by itself may not get through a queue that is meant for the whole grid.
-            if not (stopped.status == Status.OVER_BUDGET and machine.program.takes_from_queue):
+            if not (stopped.status == Status.OVER_BUDGET and machine.program.queues):
                 raise
             self._gave_up = self._uneven[:] = True
             self._note(machine.log.segments[: machine.control["segments"]])

@@ -24,10 +24,10 @@ def cautions(
     launch, instructions = machine.launch, machine.launch.kernel.instructions
     contended = _contended_swaps(machine, updates)
     unseen = launch.blocks - blocks.indices.size
-    for number, loop in enumerate(machine.program.loops):
+    for loop in machine.program.loops:
         if executions[loop.loop.header] < 0.5:
             continue
-        where = loop_place(machine, number)
+        where = loop_place(machine, loop)
         if walk := next((x for x in walks for a, b in loop.spans if loop.polls and a <= x.instruction < b), None):
             yield (
                 f"Blocks wait for each other in the look-back at {place(launch.kernel, walk.instruction)}. "
@@ -40,8 +40,9 @@ def cautions(
             )
     given = any(x.data is not None for x in launch.buffers)
     for number in machine.program.bounded_by_data[:1] if unseen > 0 and given else ():
+        where = loop_place(machine, machine.program.loops[number])
         yield (
-            f"The loop at {loop_place(machine, number)} takes its length from the data, and {blocks.indices.size:,} "
+            f"The loop at {where} takes its length from the data, and {blocks.indices.size:,} "
             f"of the {launch.blocks:,} blocks were run. A few far longer ones among the rest would make it slower."
         )
     for index in np.flatnonzero(executions >= 0.5).tolist():

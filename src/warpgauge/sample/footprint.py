@@ -163,15 +163,12 @@ def executed(
     return Source(touches, _lines(spans) / some, affordable, runner.whole_clusters(at_a_time))
 
 
-def beginnings(runner: Runner, examples: Execution, share_of_life: float, stack_bytes: int) -> Source:
+def beginnings(runner: Runner, examples: Execution, cut_after: int, stack_bytes: int) -> Source:
     """The first part of each block of a wave, which stands for the rest of it.
 
     Blocks that run side by side share their tiles, so all of them for a while tell more than a few from end to end.
     """
-    machine, size = runner.machine(), examples.warps_per_block
-    machine.run(examples.blocks[:1])
-    cut_after = int(share_of_life * machine.threads.blocks[0]["spent"])
-    whole = spans_of(examples, 0, 1, 0)
+    size, whole = examples.warps_per_block, spans_of(examples, 0, 1, 0)
     part = spans_of(runner.machine().run(examples.blocks[:1], cut_after=cut_after), 0, 1, 0)
     machine, scale = runner.machine(), max(whole["weight"].sum() / max(part.size, 1), 1)
 
@@ -195,7 +192,7 @@ def recorded(runner: Runner, execution: Execution, stack_bytes: int) -> Source:
 
     def touches(start: int, end: int, share: float) -> np.ndarray:
         own = spans[(spans["block"] >= start) & (spans["block"] < end)] if end <= count else spans[:0]
-        return _thinned(runner, own, execution.blocks, _UNSHIFTED, share, stack_bytes)
+        return _thinned(runner, own, np.arange(count), _UNSHIFTED, share, stack_bytes)
 
     return Source(touches, _lines(spans) / count, count, count)
 

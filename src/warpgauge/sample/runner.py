@@ -48,9 +48,9 @@ class Runner:
 
     def note_skips(self, machine: Machine, execution: Execution) -> None:
         for number in np.flatnonzero(np.bincount(execution.skips["loop"])).tolist():
-            if not machine.program.loops[number].regular:
+            if not (loop := machine.program.loops[number]).regular:
                 self.notes[f"sampled {number}"] = (
-                    f"The loop at {loop_place(machine, number)} was sampled, and its iterations can differ: "
+                    f"The loop at {loop_place(machine, loop)} was sampled, and its iterations can differ: "
                     "those that were run stand in for the rest."
                 )
 

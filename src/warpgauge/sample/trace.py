@@ -37,7 +37,7 @@ def sample(launch: Launch, gpu: Gpu, *, warm: Warmth = False, budget: int = DEFA
     """Starts with the cheapest way that may do, and turns to a more faithful one when the blocks show the need."""
     resident = residency(gpu.limits, launch.kernel, launch.threads_per_block, launch.dynamic_shared_bytes).blocks_per_sm
     evaluation, may_lose_values = Evaluation.STEERING, True
-    together = program_of(launch.kernel, evaluation).takes_from_queue
+    together = bool(program_of(launch.kernel, evaluation).queues)
     strays: dict[str, str] = {}
     while True:
         runner = Runner(launch, gpu, resident, budget, evaluation, may_lose_values, bool(strays), dict(strays))
@@ -77,7 +77,9 @@ def _independent(runner: Runner, warm: Warmth) -> Trace:
     elif not runs_all and (template := find_template(examples, launch.grid)):
         addresses = footprint.gather(runner, footprint.shifted(runner, examples, template, stack_bytes), warm)
     elif machine.program.has_pipeline and work_per_block * runner.wave > _WAVE_WORK:
-        source = footprint.beginnings(runner, examples, _WAVE_WORK / runner.wave / work_per_block, stack_bytes)
+        machine = runner.machine()
+        machine.run(examples.blocks[:1])
+        source = _beginnings(runner, machine, examples, work_per_block)
         addresses = footprint.gather(runner, source, warm)
     else:
         whole = Census(runner)
@@ -114,8 +116,18 @@ def _coupled(runner: Runner, warm: Warmth) -> Trace:
     machine, execution, timed = run_together(runner)
     census, stack_bytes = Census(runner), machine.environment.stack_bytes
     census.add(execution)
-    source = footprint.recorded(runner, execution, stack_bytes)
+    if machine.program.has_pipeline and execution.blocks.size < runner.wave:
+        source = _beginnings(runner, machine, execution, execution.work / machine.blocks.size)
+    else:
+        source = footprint.recorded(runner, execution, stack_bytes)
     return _trace(runner, census, execution, timed, footprint.gather(runner, source, warm), alone=False)
+
+
+def _beginnings(runner: Runner, machine: Machine, examples: Execution, work_per_block: float) -> footprint.Source:
+    """`machine` has just run the first of the examples to its end."""
+    share = min(_WAVE_WORK / runner.wave / work_per_block, 1)
+    cut_after = int(share * machine.threads.blocks[0]["spent"])
+    return footprint.beginnings(runner, examples, cut_after, machine.environment.stack_bytes)
 
 
 def _trace(

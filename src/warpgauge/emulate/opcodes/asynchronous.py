@@ -40,6 +40,7 @@ class Copied(IntEnum):
     FAR_LOW = auto()  # the address in global memory, that of the tensor map, or the source in shared memory
     FAR_HIGH = auto()
     SIZES = auto()  # the bytes over 16 or the offsets of im2col, and from bit 16 on the blocks that a multicast goes to
+    MULTICASTS = auto()  # then it may go to no block at all
     DIMENSIONS = auto()  # 0 without a tensor map
     COORDINATES = auto()
 
@@ -97,7 +98,7 @@ def _plain_copy(b: Builder) -> None:
         rows = [*_registers(b, target, 2), *_registers(b, source, 2)]
     else:
         raise UnsupportedForm(spaces)
-    _copy(b, writes, [*rows, b.word(sizes), ZERO])
+    _copy(b, writes, [*rows, b.word(sizes), literal(b.has("MULTICAST")), ZERO])
 
 
 def _tensor_copy(b: Builder) -> None:
@@ -106,19 +107,20 @@ def _tensor_copy(b: Builder) -> None:
     b.accept(*Function.__members__)
     b.refuse_other_modifiers()
     shared, *rest = _registers(b, b.operands[0], 1 + loads + dimensions)
-    rows = [shared, rest.pop(0) if loads else ZERO, *_registers(b, b.operands[1], 2), sizes, literal(dimensions), *rest]
+    rows = [shared, rest.pop(0) if loads else ZERO, *_registers(b, b.operands[1], 2), sizes]
+    rows += [literal(b.has("MULTICAST")), literal(dimensions), *rest]
     _copy(b, Space.SHARED if loads else Space.GLOBAL, rows)
 
 
 def _store_and_arrive(b: Builder) -> None:
-    """st.async and red.async. A pair of registers holds the address and the mbarrier."""
+    """st.async and red.async. A pair of registers holds the address and the mbarrier, and an offset moves the first."""
     access = describe(b, Space.GENERIC)._replace(function=_function(b))
     pair, _, offset = b.operands[0].strip("[]").partition("+")
     (address, mbarrier), moved = b.words(pair, 2), b.word(offset or "0")
     sources = [address, literal(window(SHARED_BUFFER)), ZERO, ZERO, moved, ONE]
     words = b.words(b.operands[1], access.width // 4)
     b.emit(Op.ATOMIC if access.function else Op.STORE, [], [*sources, *words], access.pack())
-    b.emit(Op.ARRIVE, [], [b.value(Op.ADD, mbarrier, moved, ZERO), ZERO, literal(-access.width)], Arrival.ANYWHERE)
+    b.emit(Op.ARRIVE, [], [mbarrier, ZERO, literal(-access.width)], Arrival.ANYWHERE)
 
 
 LOWERINGS: dict[str, Lowering] = {
