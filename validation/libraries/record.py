@@ -91,7 +91,7 @@ def timed(row: Row, folder: Path) -> Row:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("programs", nargs="*", type=Path, default=sorted(PROGRAMS.glob("*.*")))
+    parser.add_argument("programs", nargs="*", type=Path, default=sorted(PROGRAMS.glob("*/*.*")))
     options = parser.parse_args()
     (folder := options.folder).mkdir()
     with ThreadPoolExecutor() as pool:

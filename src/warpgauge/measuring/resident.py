@@ -96,6 +96,8 @@ class Resident:
         self.changed.update(np.flatnonzero(self._digest() != self._first_digests).tolist())
 
     def restore(self) -> None:
+        if any(self._launch.buffers[index].data is not None for index in self.changed):
+            self._card.synchronize()  # an upload would wait for a kernel that hangs, with no time limit
         for index in sorted(self.changed):
             self._setters[index]()
 
