@@ -75,7 +75,7 @@ class Case:
     @property
     def wave(self) -> int:
         """How many blocks the GPU holds at once."""
-        return self.setting.gpu.sms * self.setting.residency.blocks_per_sm
+        return self.setting.sms * self.setting.residency.blocks_per_sm
 
     @cached_property
     def warp_time(self) -> np.ndarray:

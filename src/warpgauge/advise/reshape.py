@@ -18,7 +18,7 @@ from warpgauge.sample.tally import block_sizes
 def with_residency(setting: Setting, residency: Residency) -> Setting:
     """The timed blocks are repeated or cut to as many waves as before, and end as the whole grid does."""
     shift, resident = setting.trace.shift, residency.blocks_per_sm
-    turns = -(-setting.trace.launch.blocks // setting.gpu.sms)
+    turns = -(-setting.trace.launch.blocks // setting.sms)
     waves = max(shift.order.size // max(resident, setting.residency.blocks_per_sm), 2)
     if shift.order.size >= 4 * setting.residency.blocks_per_sm:
         waves = max(waves, 4)  # these blocks are short, and two waves of them are no steady state

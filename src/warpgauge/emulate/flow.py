@@ -66,7 +66,8 @@ def control_flow(kernel: Kernel, lowered: Lowered) -> Flow:
         return frozenset(seen)
 
     called = sorted({x for xs in callees.values() for x in xs})
-    loops, tangles = [], []
+    loops: list[Loop] = []
+    tangles: list[Loop] = []
     for header, body in _loop_bodies(successors, [0, *called]).items():
         is_tangle = not (body - {header}).isdisjoint([0, *called])
         body &= reach([header]) if is_tangle else body

@@ -75,7 +75,7 @@ def analyse(loop: Loop, flow: Flow, sliced: Slice) -> Induction:
         has_barrier=any(step.micro_op.op == Op.BARRIER for step in steps),
         is_pipeline=is_pipeline,
         polls=bool(exit_facts & _POLLED),
-        polls_other_blocks=bool(exit_facts & _POLLED) and any(_watches_global(step) for step in steps),
+        polls_other_blocks=bool(exit_facts & _POLLED) and any(watches_global(step) for step in steps),
         takes_from_queue=bool(exit_facts & _QUEUED),
         exits=tuple((flow.ends[x] - 1, flow.ends[x] in loop.body) for x in sorted(leaving)),
     )
@@ -88,7 +88,7 @@ def _union(facts: Iterable[int]) -> int:
     return union
 
 
-def _watches_global(step: Step) -> bool:
+def watches_global(step: Step) -> bool:
     if step.micro_op.op != Op.LOAD or not step.moves_data:
         return False
     access = MemoryOp.unpack(step.micro_op.mode)

@@ -10,7 +10,7 @@ import numpy as np
 
 from warpgauge.emulate.builder import ONE, ZERO
 from warpgauge.emulate.flow import Flow, control_flow
-from warpgauge.emulate.induction import Induction, analyse
+from warpgauge.emulate.induction import Induction, analyse, watches_global
 from warpgauge.emulate.lowering import MEMORY_OPS, lower
 from warpgauge.emulate.microop import CROSS_LANE, DISCARD, MAX_RESULTS, MAX_SOURCES, MICRO_OP, MicroOp, Op, Row
 from warpgauge.emulate.opcodes.asynchronous import Arrival
@@ -18,7 +18,7 @@ from warpgauge.emulate.slicing import Evaluation, Slice, Step, reads_tensor_map,
 from warpgauge.emulate.spaces import MEMORY_OP, Function, MemoryOp, Space
 from warpgauge.emulate.state import DISCARD_ROW, LOOP, ONE_ROW, ZERO_ROW, Code, Leaves
 from warpgauge.emulate.trips import bounded_by_data
-from warpgauge.kernel.records import Kernel
+from warpgauge.kernel.records import Instruction, Kernel
 
 UNKNOWN_ORIGINS = 8
 
@@ -36,6 +36,8 @@ class Program:
     meets_cluster: bool  # at the cluster's barrier, without which no block may touch another's memory
     has_pipeline: bool  # warps hand work on through mbarriers, in loops that cannot be skipped
     queues: tuple[Induction, ...]  # the loops that end on a ticket from a global counter
+    watchers: tuple[int, ...]  # the loads that steer by what other blocks may be writing
+    counts_blocks: bool  # it has a fence, and a global counter steers it: so a block can tell that it is the last
 
 
 _programs: weakref.WeakKeyDictionary[Kernel, dict[Evaluation, Program]] = weakref.WeakKeyDictionary()
@@ -100,7 +102,18 @@ def _assemble(kernel: Kernel, evaluation: Evaluation) -> Program:
         meets_cluster=any(x.op == Op.ARRIVE and x.mode == Arrival.CLUSTER for x in every),
         has_pipeline=any(x.is_pipeline for x in cycles),
         queues=tuple(x for x in cycles if x.takes_from_queue),
+        watchers=tuple(index for index, xs in enumerate(steps) if any(map(watches_global, xs))),
+        counts_blocks=any(map(_takes_ticket, used)) and any(map(_is_global_fence, kernel.instructions)),
     )
+
+
+def _takes_ticket(x: MicroOp) -> bool:
+    access = MemoryOp.unpack(x.mode) if x.op == Op.ATOMIC and not set(x.results) <= {DISCARD} else None
+    return bool(access and access.function in (Function.ADD, Function.INC) and access.space != Space.SHARED)
+
+
+def _is_global_fence(instruction: Instruction) -> bool:
+    return instruction.opcode == "MEMBAR" and "CTA" not in instruction.modifiers
 
 
 def _reads(x: MicroOp) -> bool:

@@ -15,7 +15,9 @@ class Dispatch:
     block_interval_ns: float  # across the GPU
     block_start_cycles: float  # from a block's exit to its successor's first instruction
     warp_start_cycles: float  # between the warps of one block
-    first_constant_cycles: float  # for the launch's first read of its parameters
+    first_constant_cycles: float  # for an SM's first read of a line of parameters or constants
+    group_sms: float  # on average in a group (a GPC), within which a cluster must lie
+    grouped_share: float  # of the SMs. The others take no cluster of more than two blocks
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Fetch:
     far_kb: float  # beyond which instructions come from L2
     far_cycles: float
     cold_cycles: float  # on the first pass
+    jump_cycles: float  # what the first jump to a place adds to that
 
 
 @dataclass(frozen=True)
@@ -96,8 +99,10 @@ class L1:
     shared_atomic_cycles: float  # for each wavefront
     constant_replay_cycles: float  # for each distinct address of a load from constant memory
     bulk_cycles: float  # what a bulk copy (TMA) takes longer than a load
+    bulk_bytes_per_cycle: float  # from L2
     remote_cycles: float  # what the way to another block's shared memory adds
     remote_bytes_per_cycle: float
+    remote_atomic_cycles: float  # for each sector
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ COST = np.dtype(
         ("reads_with_reuse", "u1", REGISTER_BANKS),  # when the scheduler's last instruction was of the same warp
         ("issue_cycles", "f4"),
         ("fetch_cycles", "f4"),  # which depends on the launch
-        ("walk_cycles", "f4"),  # as does this: the trips of a look-back that the sample lacks
+        ("first_cycles", "f4"),  # as does this, before the SM can first issue it
+        ("walk_cycles", "f4"),  # and this: the trips of a look-back that the sample lacks
         ("interval", "f4"),
         ("latency", "f4"),
         ("wavefronts", "f4"),  # of shared memory, where the trace does not count them
@@ -68,12 +69,14 @@ def _costs(kernel: Kernel, gpu: Gpu) -> np.ndarray:
             write_counter = GROUP_COUNTER if "gsb0" in instruction.operands else write_counter
         elif unit.action == Action.WAIT_FOR_GROUPS:
             awaited, groups_left = _awaited(instruction)
+        elif unit.action == Action.SLEEP:
+            latency = tick_ns(instruction) * gpu.clock_mhz / 1000
         elif unit.action == Action.FENCE and "CTA" in instruction.modifiers:
             latency = gpu.latencies.shared
         records.append((
             unit.pipe, unit.action, unit.reason, max(instruction.stall_cycles, 1 + instruction.yields),
             instruction.wait_mask, write_counter, instruction.read_barrier, awaited, groups_left,
-            reads, with_reuse, issue_cycles, 0, 0, interval, latency, wavefronts, flops,
+            reads, with_reuse, issue_cycles, 0, 0, 0, interval, latency, wavefronts, flops,
         ))  # fmt: skip
     return np.array(records, COST)
 
@@ -91,6 +94,11 @@ def _flops(instruction: Instruction) -> float:
     # The compiler loads constants with HFMA2 of zero, and widens halves with HADD2.F32.
     moves = instruction.opcode.startswith("H") and "-RZ" in instruction.operands[1:2]
     return 0 if moves else _FLOPS.get(instruction.opcode, 0)
+
+
+def tick_ns(sleep: Instruction) -> int:
+    """A sleep ends at the timer's next multiple of this, the first power of two above what was asked for."""
+    return 1 << int(sleep.operands[0], 0).bit_length()
 
 
 def _awaited(instruction: Instruction) -> tuple[int, int]:

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from warpgauge.gpu.occupancy import residency
+from warpgauge.gpu.placement import usable_sms
 from warpgauge.gpu.records import Gpu
 from warpgauge.model import grid
 from warpgauge.model.costs import costs_of
 from warpgauge.model.fetch import fetch_cycles
+from warpgauge.model.first_use import first_use_cycles
 from warpgauge.model.l2 import dram_traffic
 from warpgauge.model.sm import Setting, Timing, simulate
 from warpgauge.model.sm_state import SCHEDULERS, Server
@@ -19,6 +21,7 @@ from warpgauge.model.units import Pipe, Reason
 from warpgauge.sample.records import Trace
 
 _WALK_ROUNDS = 5
+_LONGEST_TRIP = 8  # idle trips to DRAM. A longer wait is for something else than the look itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +49,11 @@ def _with_walks(found: Estimate) -> Estimate:
     instructions, widths, sampled, loads = map(np.array, zip(*trace.walks, strict=True))
     executions = np.maximum(trace.counts["executions"][instructions], 1)
     # The longest walks are those of a wave that arrives all at once.
-    most = np.maximum(np.sqrt(2 * min(blocks, setting.residency.blocks_per_sm * setting.gpu.sms) / widths), sampled)
-    extra = np.zeros(instructions.size)
+    most = np.maximum(np.sqrt(2 * min(blocks, setting.residency.blocks_per_sm * setting.sms) / widths), sampled)
+    extra, longest = np.zeros(instructions.size), _LONGEST_TRIP * setting.gpu.dram.latency_cycles
     for turn in range(_WALK_ROUNDS):
         waits = found.timing.stalls[instructions, Reason.GLOBAL_MEMORY] * found.scale
-        latencies = np.maximum(waits / executions - extra, setting.gpu.l2.hit_cycles)
+        latencies = np.clip(waits / executions - extra, setting.gpu.l2.hit_cycles, longest)
         trips = np.clip(latencies * blocks / found.cycles / widths, sampled, most)
         extra += ((trips - sampled) * latencies / loads - extra) / (turn + 1)
         if not extra.any():
@@ -66,17 +69,18 @@ def _estimate(setting: Setting) -> Estimate:
     timing = simulate(setting, trace.shift, sharing)
     scale = float(trace.counts["executions"].sum() / timing.instructions)
     busy = _busy_cycles(setting, timing, scale, sharing)
-    cycles = float(max(grid.grid_cycles(setting, timing, max(busy.values()) * sharing / scale), *busy.values()))
-    first_read = dispatch.first_constant_cycles if trace.launch.parameters else 0
-    time_us = dispatch.floor_us + (first_read + cycles) / setting.clock_ghz / 1000
+    simulated = {name: value * sharing / scale for name, value in busy.items()}
+    cycles = float(max(grid.grid_cycles(setting, timing, simulated), *busy.values()))
+    time_us = dispatch.floor_us + cycles / setting.clock_ghz / 1000
     return Estimate(setting, timing, scale, busy, cycles, time_us)
 
 
 def setting_of(trace: Trace, gpu: Gpu) -> Setting:
     launch, costs = trace.launch, costs_of(trace.launch.kernel, gpu)
     resident = residency(gpu.limits, launch.kernel, launch.threads_per_block, launch.dynamic_shared_bytes)
-    one_wave = launch.blocks <= resident.blocks_per_sm * gpu.sms
+    one_wave = launch.blocks <= resident.blocks_per_sm * usable_sms(gpu, launch, resident.blocks_per_sm)
     costs["fetch_cycles"] = fetch_cycles(launch.kernel, trace.counts["executions"], gpu.fetch, one_wave)
+    costs["first_cycles"] = first_use_cycles(launch.kernel, trace.shift, gpu)
     traffic = dram_traffic(trace.footprint, gpu, costs.size, _fetch_waves(trace, gpu, resident.blocks_per_sm))
     uses_tensor_cores = any(
         launch.kernel.instructions[x].opcode != "DMMA"

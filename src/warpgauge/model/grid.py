@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from warpgauge.jit import entry
@@ -13,20 +15,35 @@ _MOST_BLOCKS = 1 << 15
 _MOST_NEIGHBOURS = 4_000_000
 # How sharply an SM turns from waiting on latency to being full.
 _KNEE = 3.0
+_LOOKS = 64  # at the other SMs' load, in the life of the longest block
+_SHARED_BY_ALL = ("dram", "l2", "atomics")
 
 
 def sharing_sms(setting: Setting) -> float:
     """How many SMs as busy as the busiest would run the grid."""
     blocks = setting.trace.launch.blocks
-    return blocks / -(-blocks // setting.gpu.sms)
+    return blocks / -(-blocks // setting.sms)
 
 
-def grid_cycles(setting: Setting, timing: Timing, busiest_share: float) -> float:
-    """`busiest_share` is the time of the simulated blocks' busiest unit, in cycles."""
+def grid_cycles(setting: Setting, timing: Timing, busy: dict[str, float]) -> float:
+    """`busy` is the cycles for which the simulated blocks use each unit, or their share of it."""
     trace = setting.trace
-    turns, simulated = -(-trace.launch.blocks // setting.gpu.sms), trace.shift.order.size
-    if trace.deepest:
-        return timing.cycles * _uneven_ratio(setting, busiest_share)
+    if trace.deepest and not trace.deepest_is_last:
+        return _uneven_cycles(setting, timing, busy)
+    return _even_cycles(setting, timing, max(busy.values())) + _last_blocks_cycles(setting)
+
+
+def _last_blocks_cycles(setting: Setting) -> float:
+    """What the block that ends last does more than the others, when they have gone."""
+    if not (last := setting.trace.deepest):
+        return 0.0
+    usual = replace(setting.trace.shift, order=setting.trace.shift.order[:1])
+    return max(simulate(setting, last, 1).cycles - simulate(setting, usual, 1).cycles, 0)
+
+
+def _even_cycles(setting: Setting, timing: Timing, busiest_share: float) -> float:
+    trace = setting.trace
+    turns, simulated = -(-trace.launch.blocks // setting.sms), trace.shift.order.size
     heavier = np.average(trace.blocks.work, weights=trace.blocks.weights) / trace.shift.work.mean()
     if turns == simulated:
         return timing.cycles * max(heavier, 1)
@@ -35,22 +52,26 @@ def grid_cycles(setting: Setting, timing: Timing, busiest_share: float) -> float
     return max((timing.cycles + (turns - simulated) * interval) * heavier, dispatch_cycles)
 
 
-def _uneven_ratio(setting: Setting, busiest_share: float) -> float:
-    """The grid's time over the simulated blocks', both by a coarse model in which blocks share an SM like a fluid."""
-    trace, resident, sms = setting.trace, setting.residency.blocks_per_sm, setting.gpu.sms
+def _uneven_cycles(setting: Setting, timing: Timing, busy: dict[str, float]) -> float:
+    """By a coarse model in which blocks share an SM like a fluid, corrected by its error on the simulated blocks."""
+    trace, resident, sms = setting.trace, setting.residency.blocks_per_sm, setting.sms
     assert trace.deepest
     cycles_per_depth = simulate(setting, trace.deepest, 1).cycles / trace.deepest.depth[0]
-    cycles_per_work = busiest_share / trace.shift.work.sum()
+    own = max(x for name, x in busy.items() if name not in _SHARED_BY_ALL) / trace.shift.work.sum()
+    common = max(busy[name] for name in _SHARED_BY_ALL) / trace.shift.work.sum()
     interval = setting.gpu.dispatch.block_interval_ns * setting.clock_ghz
 
-    def finish(work: np.ndarray, depth: np.ndarray, count: int, spacing: float) -> float:
+    def finish(work: np.ndarray, depth: np.ndarray, count: int, sharing: float, spacing: float) -> float:
         alone = depth * cycles_per_depth + setting.gpu.dispatch.block_start_cycles
-        left, loads = np.zeros((count, resident)), np.zeros((count, resident))
-        return _flow(alone, work * cycles_per_work / alone, spacing, left, loads, np.zeros(count), np.zeros(count))
+        slots, totals = np.zeros((2, count, resident)), np.zeros((3, count))
+        return _flow(alone, work / alone, own, common / sharing, spacing, *slots, *totals)
 
     stand_ins, blocks = _stand_ins(trace.blocks, trace.launch.blocks, trace.launch.grid), trace.launch.blocks
-    whole = finish(trace.blocks.work[stand_ins], trace.blocks.depth[stand_ins], sms, interval) * blocks / stand_ins.size
-    return whole / finish(trace.shift.work, trace.shift.depth, 1, interval * sms)
+    whole = finish(trace.blocks.work[stand_ins], trace.blocks.depth[stand_ins], sms, sharing_sms(setting), interval)
+    simulated = finish(trace.shift.work, trace.shift.depth, 1, 1, interval * sms)
+    if blocks <= resident * sms and timing.cycles > simulated:  # what light blocks take longer is their start
+        return whole + timing.cycles - simulated
+    return whole * blocks / stand_ins.size * timing.cycles / simulated
 
 
 def _stand_ins(surveyed: Blocks, blocks: int, grid: tuple[int, int, int]) -> np.ndarray:
@@ -80,20 +101,23 @@ def _nearest(known: np.ndarray, wanted: np.ndarray, nearest: np.ndarray) -> None
 
 @entry
 def _flow(
-    alone: np.ndarray, load: np.ndarray, spacing: float, left: np.ndarray, loads: np.ndarray,
-    steps: np.ndarray, next_at: np.ndarray,
+    alone: np.ndarray, load: np.ndarray, own: float, common: float, spacing: float, left: np.ndarray,
+    loads: np.ndarray, steps: np.ndarray, next_at: np.ndarray, totals: np.ndarray,
 ) -> float:  # fmt: skip
-    """A block takes `alone` cycles by itself, using `load` of the SM. Blocks that share one slow down alike."""
+    """A block takes `alone` cycles by itself. Its `load` times `own` is its use of the SM, and times `common` that of
+    what all SMs share. Blocks that share either slow down alike."""
     sms, resident = left.shape
-    taken, end = 0, 0.0
+    taken, end, longest = 0, 0.0, 0.0
     for slot in range(resident):
         for sm in range(sms):
             if taken < alone.size:
                 left[sm, slot], loads[sm, slot] = alone[taken], load[taken]
+                totals[sm], longest = totals[sm] + load[taken], max(longest, alone[taken])
                 taken += 1
     while True:
-        sm = 0
+        sm, everyones = 0, 0.0
         for other in range(sms):
+            everyones += totals[other]
             sm = other if next_at[other] < next_at[sm] else sm
         now = next_at[sm]
         if now == np.inf:
@@ -106,4 +130,6 @@ def _flow(
                 taken += 1
             if left[sm, slot] > 1e-6:
                 total, least = total + loads[sm, slot], min(least, left[sm, slot])
-        steps[sm], next_at[sm] = least, now + least * (1 + total**_KNEE) ** (1 / _KNEE)
+        fullest = max(total * own, (everyones - totals[sm] + total) * common)
+        least = min(least, longest / _LOOKS) if taken == alone.size and least < np.inf else least
+        steps[sm], next_at[sm], totals[sm] = least, now + least * (1 + fullest**_KNEE) ** (1 / _KNEE), total

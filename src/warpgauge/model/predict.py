@@ -27,7 +27,7 @@ def predict_trace(trace: Trace, gpu: Gpu, cache: str) -> Prediction:
 def describe(found: Estimate, cache: str) -> Prediction:
     setting, timing, scale, time_us = found.setting, found.timing, found.scale, found.time_us
     trace, gpu, launch, sharing = setting.trace, setting.gpu, setting.trace.launch, grid.sharing_sms(setting)
-    counters, sms_used = _counters(setting, timing, scale), min(launch.blocks, gpu.sms)
+    counters, sms_used = _counters(setting, timing, scale), min(launch.blocks, setting.sms)
     elapsed = time_us * 1000 * setting.clock_ghz
     in_each_sm = {name: value / elapsed for name, value in found.busy.items()}
     in_each_sm["dispatch"] = launch.blocks * gpu.dispatch.block_interval_ns / 1000 / time_us
@@ -70,7 +70,7 @@ def describe(found: Estimate, cache: str) -> Prediction:
         ),
         sms_used=sms_used,
         sms=gpu.sms,
-        waves=launch.blocks / (gpu.sms * setting.residency.blocks_per_sm),
+        waves=launch.blocks / (setting.sms * setting.residency.blocks_per_sm),
         counters=counters,
         stalls={reason.name.lower(): float(timing.stalls[:, reason].sum() / warp_cycles) for reason in Reason},
         hotspots=hotspots(launch.kernel, timing.stalls),

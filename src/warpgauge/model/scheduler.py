@@ -10,7 +10,7 @@ from warpgauge.emulate.records import Event
 from warpgauge.emulate.spaces import Space
 from warpgauge.jit import entry, inline
 from warpgauge.model.costs import COUNTERS, GROUP_COUNTER, REGISTER_BANKS
-from warpgauge.model.sm_async import bulk_copy, count_arrival, settle_waits
+from warpgauge.model.sm_async import ask_about, await_answer, bulk_copy, count_arrival, settle_waits
 from warpgauge.model.sm_blocks import arrive, break_stalemate, has_room, real_cycles, restretch, start_block
 from warpgauge.model.sm_memory import off_chip, on_chip
 from warpgauge.model.sm_state import HISTORY, QUEUE_SLOTS, SCHEDULERS, Outcome, Server, Work
@@ -54,7 +54,7 @@ def run_sm(
             if cost.action != Action.NONE:
                 released, done, barrier = _act(sm, scheduler, warp, cost, work, l1, dues, now, done)
             _raise_counters(warp, cost, released, done)
-            ended = _advance(sm, scheduler, warp, costs, work, now)
+            ended = _advance(sm, scheduler, warp, costs, dues, work, now)
             if warp.weight > sm.stretch or (warp.weight != sm.weight == sm.stretch > 1):
                 restretch(sm, warps, now)
             if ended:  # it keeps its place until its atomics have been answered
@@ -152,6 +152,8 @@ def _act(
         sm.shared_busy += sm.weight
     elif action == Action.FENCE:
         warp.stalled_until = done = max(warp.stores_done, done) if cost.latency > sm.l1_latency else done
+    elif action == Action.SLEEP:  # half a tick on average, and a whole one since the last
+        warp.stalled_until = warp.woke_at = max(now + cost.latency / 2 * pace, warp.woke_at + cost.latency * pace)
     elif action == Action.GROUP_MMA:
         start = serve(sm, Server.BANKS.value, now, np.float64(cost.wavefronts))
         sm.shared_busy += sm.weight * cost.wavefronts
@@ -164,7 +166,7 @@ def _act(
         if access.instruction != warp.pc or access.run != warp.run - warp.first_run:
             break
         if access.event == Event.PHASE_WAIT:
-            warp.phase, warp.barrier_pc = warp.phase_base + work.phase_numbers[warp.access], warp.pc
+            ask_about(warp, warp.phase_base + work.phase_numbers[warp.access], cost.write_counter)
         elif access.event == Event.PHASE_ARRIVE:
             phase = work.phases[warp.phase_base + work.phase_numbers[warp.access]]
             after_copy = action == Action.BULK_COPY or action == Action.ARRIVE_AFTER_COPIES
@@ -207,7 +209,7 @@ def _raise_counters(warp: Any, cost: Any, released: float, done: float) -> None:
 
 
 @inline
-def _advance(sm: Any, scheduler: Any, warp: Any, costs: np.ndarray, work: Work, now: float) -> bool:
+def _advance(sm: Any, scheduler: Any, warp: Any, costs: np.ndarray, dues: np.ndarray, work: Work, now: float) -> bool:
     """Moves to the warp's next instruction and finds when that is ready. Returns whether the warp has ended."""
     cost = costs[warp.pc]
     ready_at = warp.stalled_until  # a fence has put it ahead
@@ -229,6 +231,13 @@ def _advance(sm: Any, scheduler: Any, warp: Any, costs: np.ndarray, work: Work, 
             ready_at, warp.reason = ready_at + sm.branch * sm.pace, Reason.BRANCH.value
         warp.pc, warp.run_end, warp.weight = run.start, run.end, work.weights[warp.run]
     cost = costs[warp.pc]
+    if cost.first_cycles:
+        due = dues[warp.pc]
+        due.fetched_at = due.fetched_at or ready_at + cost.first_cycles / sm.stretch
+        if due.fetched_at > ready_at:
+            ready_at, warp.culprit, warp.reason = due.fetched_at, warp.pc, Reason.CONSTANT.value
+    if warp.asked >= 0:
+        await_answer(warp, cost.wait_mask)
     waits, counter = cost.wait_mask, 0
     while waits:
         if waits & 1 and warp.counters[counter] > ready_at:

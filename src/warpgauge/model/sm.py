@@ -9,6 +9,7 @@ import numpy as np
 from warpgauge.emulate.microop import LANES
 from warpgauge.emulate.records import LINE_BYTES, SECTOR_BYTES
 from warpgauge.gpu.occupancy import Residency
+from warpgauge.gpu.placement import usable_sms
 from warpgauge.gpu.records import Gpu
 from warpgauge.model.l2 import Traffic
 from warpgauge.model.scheduler import run_sm
@@ -29,7 +30,7 @@ from warpgauge.model.sm_state import (
     Work,
 )
 from warpgauge.model.supply import Demand
-from warpgauge.model.units import Reason
+from warpgauge.model.units import Action, Reason
 from warpgauge.sample.records import Shift, Trace
 
 # Past this many instructions, the rest of the blocks are taken to go at the speed of those before.
@@ -50,6 +51,10 @@ class Setting:
     traffic: Traffic
     demand: Demand
     clock_ghz: float
+
+    @property
+    def sms(self) -> int:
+        return usable_sms(self.gpu, self.trace.launch, self.residency.blocks_per_sm)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,9 +161,10 @@ def _dues(setting: Setting) -> np.ndarray:
         # In a loop over tiles that blocks share, a block is the first to need one or it is not, so its warps miss
         # together. A halo is different: every block is the first to need some of it.
         tiles = in_loop & (fates["from_dram"] + fates["in_flight"] > 0) & (fates["from_dram"] < _OWN_DATA * sectors)
+        tiles &= setting.costs["action"] != Action.BULK_COPY  # which is a tile by itself
         dues["burst"], dues["bursting"] = tiles * sectors / requests * launch.warps_per_block, 1
     # Neighbouring SMs must ask at the same instant, which is the less likely the more blocks take turns on each.
-    resident = min(setting.residency.blocks_per_sm, -(-launch.blocks // setting.gpu.sms))
+    resident = min(setting.residency.blocks_per_sm, -(-launch.blocks // setting.sms))
     dues["merged_rate"] = fates["with_neighbour"] / requests * setting.gpu.l2.merged_share / np.sqrt(resident)
     return dues
 
@@ -190,9 +196,11 @@ def _configured(setting: Setting, sharing_sms: float) -> np.ndarray:
         "operands": gpu.latencies.operands,
         "queued_groups": gpu.tensor.queued_groups,
         "bulk_latency": l1.bulk_cycles,
+        "bulk_sector": SECTOR_BYTES / l1.bulk_bytes_per_cycle,
         "phase_latency": gpu.latencies.shared,
         "remote_latency": l1.remote_cycles,
         "remote_sector": SECTOR_BYTES / l1.remote_bytes_per_cycle,
+        "remote_atomic": l1.remote_atomic_cycles,
         "replay": l1.replay_cycles,
         "tag_banks": l1.tag_banks,
         "store_interval": l1.store_interval_cycles,

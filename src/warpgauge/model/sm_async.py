@@ -12,6 +12,7 @@ import numpy as np
 
 from warpgauge.emulate.records import LINE_BYTES, SECTOR_BYTES, Event, Execution
 from warpgauge.jit import device, inline
+from warpgauge.model.costs import COUNTERS
 from warpgauge.model.sm_blocks import wake
 from warpgauge.model.sm_memory import add_dues, stores_may_leave
 from warpgauge.model.sm_state import PHASE, Server, Work
@@ -46,8 +47,7 @@ def bulk_copy(sm: Any, warp: Any, access: Any, segments: np.ndarray, due: Any, a
             first, last = max(start, line * LINE_BYTES), min(end, (line + 1) * LINE_BYTES)
             count = (last - 1) // SECTOR_BYTES - first // SECTOR_BYTES + 1
             if access.event == Event.LOAD:  # `lanes` are the blocks that it goes to
-                serve(sm, Server.INBOUND.value, at, (access.lanes - 1.0) * count * sm.fill_cycles)
-                done = max(done, read(sm, due, line, count, at))
+                done = max(done, read(sm, due, line, count, access.lanes * sm.bulk_sector, at))
             else:
                 serve(sm, Server.BANKS.value, at, 1.0)
                 whole, passes = last - first == count * SECTOR_BYTES, np.int64(access.event == Event.ATOMIC)
@@ -66,6 +66,23 @@ def count_arrival(sm: Any, warp: Any, phase: Any, remote: bool, after_copy: bool
         phase.ends_at, phase.culprit = at, warp.pc if after_copy else -1
     phase.pending -= 1
     sm.ended_phases += phase.awaited and not phase.pending
+
+
+@inline
+def ask_about(warp: Any, phase: int, counter: int) -> None:
+    """A warp goes on until it needs the answer, so it can ask about a pipeline's next stage early."""
+    if warp.asked >= 0:
+        warp.phase, warp.barrier_pc = warp.asked, warp.asked_pc
+    warp.asked, warp.asked_pc, warp.asked_mask = phase, warp.pc, 1 << counter if counter < COUNTERS - 1 else 0
+
+
+@inline
+def await_answer(warp: Any, wait_mask: int) -> None:
+    """Before an instruction that waits for these counters."""
+    if wait_mask & warp.asked_mask or not warp.asked_mask:
+        warp.asked_mask = 0
+        if warp.phase < 0:
+            warp.phase, warp.barrier_pc, warp.asked = warp.asked, warp.asked_pc, -1
 
 
 @device

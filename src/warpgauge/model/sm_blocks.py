@@ -125,7 +125,7 @@ def start_block(
         warp.ready_at = warp.stalled_until = at + index * sm.warp_start * pace
         warp.issued_at = warp.ready_at - pace
         warp.loads_done = warp.copies_done = warp.stores_done = warp.bulk_read = warp.bulk_written = 0
-        warp.phase_base = work.phase_bases[turn]
+        warp.phase_base, warp.asked, warp.woke_at = work.phase_bases[turn], -1, -np.inf
         for counter in range(COUNTERS):
             warp.counters[counter] = warp.raises[counter] = 0
         scheduler.ready_at[warp.seat], scheduler.pipe[warp.seat] = warp.ready_at, first_pipe

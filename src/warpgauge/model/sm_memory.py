@@ -31,8 +31,8 @@ def on_chip(sm: Any, access: Any, at: float, is_fill: bool) -> tuple[float, floa
     sm.shared_busy += cycles * sm.weight
     start, latency = serve(sm, Server.BANKS.value, at, cycles), sm.replay * max(cycles - 1, 0.0)
     if access.extra_sectors:
-        start = serve(sm, Server.OUTBOUND.value, start, access.extra_sectors * sm.remote_sector)
-        latency += sm.remote_latency + access.extra_sectors * sm.remote_sector
+        way = access.extra_sectors * (sm.remote_atomic if access.event == Event.ATOMIC else sm.remote_sector)
+        start, latency = serve(sm, Server.OUTBOUND.value, start, way), latency + sm.remote_latency + way
     return start, latency
 
 
@@ -161,7 +161,7 @@ def _load(sm: Any, l1: np.ndarray, due: Any, line: int, sectors: int, cached: bo
             if (sectors & ~missing) >> sector & 1:
                 arrives = max(arrives, entry.arrives_at[way, sector])
     if missing:
-        fetched = read(sm, due, line, count_sectors(missing), max(at, sm.free_at[Server.TAGS.value]))
+        fetched = read(sm, due, line, count_sectors(missing), sm.fill_cycles, max(at, sm.free_at[Server.TAGS.value]))
         arrives = max(arrives, fetched)
         if cached:
             _fill(entry, way, missing, at + (fetched - at) * sm.pace)

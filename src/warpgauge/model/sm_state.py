@@ -50,8 +50,9 @@ WARP = np.dtype(
     [
         *_integers("pc run first_run end_run run_end access end_access block scheduler seat offset local_offset"),
         *_integers("reason culprit barrier barrier_pc"),  # why it is not ready, and the instruction to blame
-        *_floats("weight issued_at stalled_until ready_at loads_done copies_done stores_done"),
+        *_floats("weight issued_at stalled_until ready_at loads_done copies_done stores_done woke_at"),
         *_integers("phase phase_base"),  # the one that it waits for or -1, and what its block adds to their numbers
+        *_integers("asked asked_pc asked_mask"),  # a phase or -1, and the counters whose wait needs the answer
         *_floats("bulk_read bulk_written"),  # when its bulk stores have left shared memory, and when they are done
         ("counters", "f8", COUNTERS),  # when each falls to zero
         ("raised_by", "i8", COUNTERS),
@@ -96,6 +97,7 @@ DUE = np.dtype(
     [
         *_floats("dram_rate far_rate late_rate merged_rate crossing_rate dram far late merged crossing burst bursting"),
         ("late_share", "f8"),  # of a fetch that another SM began, for which it waits
+        ("fetched_at", "f8"),  # its constants and its code, once a warp has come to it
         ("answers", "?"),  # an atomic whose old values come back, as a read's do
         ("last_use", "?"),  # its lines are the first that L1 replaces
     ]
@@ -125,7 +127,7 @@ SM = np.dtype(
         *_floats("l2_read_sector l2_read_request l2_write_sector l2_write_request l2_atomic update_sector"),
         *_floats("l2_partial_request fabric_sector l2_queue delivery_sector constant_replay"),
         *_floats("dram_read_sector dram_write_sector dram_stall_share dram_stall dram_turnaround"),
-        *_floats("bulk_latency phase_latency remote_latency remote_sector"),
+        *_floats("bulk_latency bulk_sector phase_latency remote_latency remote_sector remote_atomic"),
         # Progress
         *_integers("next_turn free_warps free_blocks issued l1_clock stores ended_phases"),
         ("stored_lines", "i8", STORE_SLOTS),

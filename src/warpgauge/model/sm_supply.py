@@ -61,7 +61,7 @@ def chance(key: int) -> float:
 
 
 @device
-def read(sm: Any, due: Any, line: int, count: int, at: float) -> float:
+def read(sm: Any, due: Any, line: int, count: int, inbound_cycles: float, at: float) -> float:
     """When `count` sectors of a line that missed L1 have come, less L1's own latency."""
     at = sent = serve(sm, Server.OUTBOUND.value, at, 1.0)
     if due.merged >= count / 2:
@@ -75,7 +75,7 @@ def read(sm: Any, due: Any, line: int, count: int, at: float) -> float:
         due.crossing -= crossing
         at = max(at, _loaded(sm, Server.FABRIC.value, sent, crossing * sm.fabric_sector))
     at = max(at, _share(sm, Server.DELIVERY.value, sent, count * sm.delivery_sector))
-    at = max(at, serve(sm, Server.INBOUND.value, sent, count * sm.fill_cycles))
+    at = max(at, serve(sm, Server.INBOUND.value, sent, count * inbound_cycles))
     # A curve of latency against load covers the queueing until a server itself falls behind.
     at = max(at, sent + sm.l2_queue * _crowding(sm, Server.L2_READS.value))
     return _beyond_l2(sm, due, line, count, sent, at) + sm.l2_latency

@@ -81,6 +81,9 @@ def _atomic_crowding(trace: Trace, traffic: Traffic, l2: L2) -> float:
     if not touches.size:
         return 1.0
     lines, line = np.unique(touches["line"], return_inverse=True)
+    visitors = np.unique(touches["block"].astype(np.int64) * lines.size + line).size / lines.size
+    if visitors > np.unique(touches["block"]).size / 2:  # blocks that all make one round soon spread out along it
+        return 1.0
     moments, moment = np.unique(touches["time"] // np.clip(2 * traffic.fetch_waves, 1e-6, 1), return_inverse=True)
     at_once = np.unique(moment * lines.size + line).size / moments.size
     slices = l2.atomics_per_ns * l2.slice_update_ns

@@ -56,6 +56,7 @@ class Action(IntEnum):
     MBARRIER = auto()
     ARRIVE_AFTER_COPIES = auto()
     CLUSTER_BARRIER = auto()
+    SLEEP = auto()
 
 
 class Unit(NamedTuple):
@@ -120,6 +121,8 @@ def unit_of(instruction: Instruction) -> Unit:
         return unit._replace(interval="convert_wide")
     if opcode == "WARPGROUP" and "DEPBAR" in modifiers:
         return _UNITS["DEPBAR"]
+    if opcode == "NANOSLEEP" and not modifiers and instruction.operands[0].startswith("0x"):
+        return Unit(Pipe.NONE, reason=Reason.BARRIER, action=Action.SLEEP)  # a sleep is a wait for other threads
     if opcode == "HFMA2" and "MMA" in modifiers:
         return unit._replace(pipe=Pipe.TENSOR)
     return unit

@@ -111,3 +111,4 @@ class Trace:
     updates: np.ndarray  # with counts for the whole grid
     warnings: tuple[str, ...]
     walks: tuple[Walk, ...] = ()
+    deepest_is_last: bool = False  # whichever block ends last is that one, since it sums up for the others

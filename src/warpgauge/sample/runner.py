@@ -11,6 +11,7 @@ from warpgauge.emulate.faults import assumptions, loop_place
 from warpgauge.emulate.machine import Machine, Patience
 from warpgauge.emulate.records import Execution
 from warpgauge.emulate.slicing import Evaluation
+from warpgauge.gpu.placement import usable_sms
 from warpgauge.gpu.records import Gpu
 from warpgauge.launch.records import Launch
 
@@ -28,8 +29,12 @@ class Runner:
     _latest: Machine | None = None
 
     @property
+    def sms(self) -> int:
+        return usable_sms(self.gpu, self.launch, self.resident)
+
+    @property
     def wave(self) -> int:
-        return min(self.launch.blocks, self.resident * self.gpu.sms)
+        return min(self.launch.blocks, self.resident * self.sms)
 
     def whole_clusters(self, blocks: int) -> int:
         size = math.prod(self.launch.cluster or ())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from warpgauge.emulate.faults import explain, stray_access
@@ -70,7 +72,8 @@ def _independent(runner: Runner, warm: Warmth) -> Trace:
     # A few blocks far longer than the rest can decide the time, and only running them all finds those.
     grid_work, by_data = work_per_block * launch.blocks, bool(machine.program.bounded_by_data)
     is_small = grid_work < _SMALL_GRID_WORK and launch.blocks <= runner.wave
-    runs_all = is_small or (by_data and grid_work < _WHOLE_GRID_WORK)
+    last_block = shift.LastBlock() if machine.program.counts_blocks else None
+    runs_all = is_small or (bool(by_data or last_block) and grid_work < _WHOLE_GRID_WORK)
     if not examples.segments.size and not runs_all:
         source = footprint.Source(lambda *_: footprint.NO_TOUCHES, 0, launch.blocks, launch.blocks)
         addresses = footprint.gather(runner, source, warm)
@@ -88,6 +91,8 @@ def _independent(runner: Runner, warm: Warmth) -> Trace:
             execution = machine.run(machine.in_order(start, end), found.patience)
             if start == whole.equal_blocks:
                 whole.add(execution)
+                if last_block:
+                    last_block.look_in(execution)
             return execution
 
         runs_all |= grid_work < _WHOLE_GRID_WORK and census.varies()
@@ -109,6 +114,10 @@ def _independent(runner: Runner, warm: Warmth) -> Trace:
     timed = shift.busiest_sm(
         runner, census.counts()["executions"].sum() / launch.blocks, work_per_block * machine.group
     )
+    if last_block and (last := last_block.beside(census.blocks())):
+        return replace(
+            _trace(runner, census, examples, timed, addresses, alone=False), deepest=last, deepest_is_last=True
+        )
     return _trace(runner, census, examples, timed, addresses, alone=True)
 
 
@@ -137,7 +146,7 @@ def _trace(
     deepest = shift.deepest_block(runner, blocks) if alone and launch.blocks > 1 and shift.is_uneven(blocks) else None
     machine = runner.machine()
     updates = contended_updates(examples, launch.blocks, runner.gpu.l2.slice_bytes)
-    walks = find_walks(machine.program.loops, timed.execution)
+    walks = find_walks(program_of(launch.kernel, Evaluation.STEERING), timed.execution)
     doubts = cautions(machine, runner.gpu, counts["executions"], blocks, updates, walks)
     warnings = (*launch.kernel.warnings, *launch.warnings, *runner.warnings(), *doubts)
     stack_bytes = machine.environment.stack_bytes

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from warpgauge.emulate.induction import Induction
 from warpgauge.emulate.microop import LANES
+from warpgauge.emulate.program import Program
 from warpgauge.emulate.records import Event, Execution
 from warpgauge.emulate.spaces import Space
 from warpgauge.sample.records import Walk
@@ -14,19 +14,20 @@ _FEWEST_BLOCKS = 4
 _REGULAR_SHARE = 0.6  # the first blocks have fewer before them, and may look elsewhere
 
 
-def find_walks(loops: tuple[Induction, ...], execution: Execution) -> tuple[Walk, ...]:
+def find_walks(program: Program, execution: Execution) -> tuple[Walk, ...]:
     """A walk is a wait for other blocks that moves on from one place to the next."""
     found: dict[int, Walk] = {}
-    for loop in loops:
+    for loop in program.loops:
         if loop.polls_other_blocks and (loop.stepping or not loop.even_addresses):
             accesses = execution.accesses
             accesses = accesses[(accesses["space"] == Space.GLOBAL) & (accesses["segments"] > 0)]
-            polls = accesses[(accesses["event"] == Event.LOAD) & ~accesses["cached"]]
-            inside = [x for x in np.unique(polls["instruction"]) if any(a <= x < b for a, b in loop.spans)]
-            updates = accesses[accesses["event"] != Event.LOAD]
-            # A loop's other loads fetch what goes with the state, at the same time.
-            if inside and (walk := _walk(execution, polls[polls["instruction"] == inside[0]], updates)):
-                found[walk.instruction] = walk
+            watching = np.intersect1d(accesses["instruction"], program.watchers).tolist()
+            # A loop's other loads fetch what goes with the state, at the same time. Its first look may stand before it.
+            inside = [x for x in watching if any(a <= x < b for a, b in loop.spans)]
+            for load in inside[:1] or [x for x in watching if x < loop.loop.header][-1:]:
+                polls, updates = accesses[accesses["instruction"] == load], accesses[accesses["event"] != Event.LOAD]
+                if walk := _walk(execution, polls, updates):
+                    found[load] = walk
     return tuple(found.values())
 
 

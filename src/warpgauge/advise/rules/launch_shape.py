@@ -69,7 +69,7 @@ def small_blocks(case: Case) -> Iterator[Cure]:
 
 @rule
 def small_grid(case: Case) -> Iterator[Cure]:
-    launch, sms = case.launch, case.setting.gpu.sms
+    launch, sms = case.launch, case.setting.sms
     room = case.wave // launch.blocks
     share = 1 - (case.busy(*SHARED_BY_ALL) if launch.blocks < sms else case.busy())
     if room < 2 or share < 0.2 or (launch.blocks >= 0.8 * sms and case.busy() > 0.8):
@@ -119,7 +119,7 @@ def _same_work(case: Case, larger: Launch) -> Setting:
 
 @rule
 def tail(case: Case) -> Iterator[Cure]:
-    blocks, sms = case.launch.blocks, case.setting.gpu.sms
+    blocks, sms = case.launch.blocks, case.setting.sms
     step = case.wave if blocks > case.wave else sms
     whole, left = divmod(blocks, step)
     idle = 1 - blocks / ((whole + 1) * step)

@@ -36,7 +36,7 @@ def register_tiling(case: Case) -> Iterator[Cure]:
     kernel = replace(case.kernel, registers=max(case.kernel.registers, _TILE_REGISTERS))
     room = case.room(kernel, launch.threads_per_block, launch.dynamic_shared_bytes)
     # The tile has the square of `times` as many results as a thread has now, which leaves that much fewer threads.
-    enough_blocks = times > 1 and launch.blocks // times**2 >= case.setting.gpu.sms
+    enough_blocks = times > 1 and launch.blocks // times**2 >= case.setting.sms
     if case.executed(products) < 0.8 * case.executed(candidates) or not enough_blocks or not room.blocks_per_sm:
         return
 
