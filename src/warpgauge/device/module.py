@@ -70,6 +70,12 @@ class Function:
         self._allow_shared(shared)
         return driver.call("cuOccupancyMaxActiveBlocksPerMultiprocessor", self._handle, threads, shared)
 
+    def clusters_at_once(self, blocks: int, threads: int, shared: int) -> int:
+        self._allow_shared(shared)
+        self._allow_cluster([blocks])
+        configuration = _configuration((blocks, 1, 1, threads, 1, 1), shared, False, blocks)
+        return driver.call("cuOccupancyMaxActiveClusters", self._handle, configuration)
+
     def launch(
         self,
         grid: Shape,

@@ -25,7 +25,7 @@ from warpgauge.jit import device, inline
 from warpgauge.launch.tensor_maps import DIMENSIONS, UNIT_BYTES
 
 _MULTICAST_SHIFT = 16
-_RECORD_SECTORS, _SEGMENT_BYTES = 128, 2048
+_RECORD_SECTORS, _RECORD_FILLS, _SEGMENT_BYTES = 128, 255, 2048
 
 
 @device
@@ -58,11 +58,14 @@ def copy(
         box.targets = sizes >> _MULTICAST_SHIFT
         if not box.targets:
             return
-    box.first_access, near = control.accesses, near & OFFSET_MASK
+    box.first_access, near, fills = control.accesses, near & OFFSET_MASK, 0
     if not control.status:
         _check(control, SHARED_ADDRESS + near, count * row_bytes, box.targets >> control.cluster_blocks != 0, buffers)
     for row in range(count if not control.status else 0):
         address, first, end = row_of(box, row)
+        fills += (
+            -(-first // LINE_BYTES) - (end - row_bytes) // LINE_BYTES if end > first else -(-row_bytes // LINE_BYTES)
+        )
         if end > first:
             _check(control, address + first, end - first, False, buffers)
             if control.status:
@@ -71,6 +74,10 @@ def copy(
                 _log_bytes(control, warp, uop, kind, log, address + first, end - first)
         if uop.moves_data:
             _move_row(control, warp, kind, near + row * row_bytes, address, first, end, buffers, pages)
+    while fills and control.logs and kind.space == Space.SHARED:
+        record = log_event(control, warp, log.accesses, uop.instruction, Event.LOAD.value)
+        record.space, record.lanes, record.extra_requests = Space.BULK.value, 0, min(fills, _RECORD_FILLS)
+        fills -= min(fills, _RECORD_FILLS)
     if not control.status:
         _finish(control, warp, uop, kind, rows, lane, near, count * row_bytes, log, buffers, pages)
 
@@ -86,7 +93,7 @@ def _check(control: Any, address: int, size: int, misses: bool, buffers: np.ndar
 
 @inline
 def _log_bytes(control: Any, warp: Any, uop: Any, kind: Any, log: Log, address: int, size: int) -> None:
-    """A copy makes as many records as its rows need."""
+    """A copy makes as many records as its rows need. Rows that share a line ask for it apart."""
     event = Event.LOAD if kind.space == Space.SHARED else Event.ATOMIC if kind.function else Event.STORE
     while size:
         piece = min(size, _SEGMENT_BYTES - address % LINE_BYTES)
@@ -96,8 +103,13 @@ def _log_bytes(control: Any, warp: Any, uop: Any, kind: Any, log: Log, address: 
         if control.accesses == control.box.first_access or is_full:
             record = log_event(control, warp, log.accesses, uop.instruction, event.value)
             record.space, record.lanes, record.width = Space.BULK.value, count_lanes(control.box.targets), 0
-        if record.segments and last.address + last.bytes == address:
-            last.bytes, record.sectors = last.bytes + piece, record.sectors + sectors - (address % SECTOR_BYTES != 0)
+        if (
+            record.segments
+            and last.address + last.bytes == address
+            and not address % LINE_BYTES
+            and piece >= LINE_BYTES
+        ):
+            last.bytes, record.sectors = last.bytes + piece, record.sectors + sectors
         else:
             segment = log.segments[control.segments]
             segment.address, segment.bytes, segment.repeats = address, piece, 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import weakref
 from collections import defaultdict
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from warpgauge.emulate.trips import bounded_by_data
 from warpgauge.kernel.records import Instruction, Kernel
 
 UNKNOWN_ORIGINS = 8
+_TESTED_WITHIN = 32  # instructions
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Program:
     meets_cluster: bool  # at the cluster's barrier, without which no block may touch another's memory
     has_pipeline: bool  # warps hand work on through mbarriers, in loops that cannot be skipped
     queues: tuple[Induction, ...]  # the loops that end on a ticket from a global counter
-    watchers: tuple[int, ...]  # the loads that steer by what other blocks may be writing
+    watchers: tuple[int, ...]  # the loads that fetch what other blocks may be writing, to test it
     counts_blocks: bool  # it has a fence, and a global counter steers it: so a block can tell that it is the last
 
 
@@ -102,9 +104,18 @@ def _assemble(kernel: Kernel, evaluation: Evaluation) -> Program:
         meets_cluster=any(x.op == Op.ARRIVE and x.mode == Arrival.CLUSTER for x in every),
         has_pipeline=any(x.is_pipeline for x in cycles),
         queues=tuple(x for x in cycles if x.takes_from_queue),
-        watchers=tuple(index for index, xs in enumerate(steps) if any(map(watches_global, xs))),
+        watchers=tuple(x for x in range(len(steps)) if any(map(watches_global, steps[x])) and _is_tested(steps, x)),
         counts_blocks=any(map(_takes_ticket, used)) and any(map(_is_global_fence, kernel.instructions)),
     )
+
+
+def _is_tested(steps: list[list[Step]], load: int) -> bool:
+    """Whether its value goes into a predicate in the code just after it."""
+    derived = {row for x, _ in steps[load] if x.op == Op.LOAD for row in x.results} - {DISCARD}
+    for x, _ in itertools.chain.from_iterable(steps[load + 1 : load + _TESTED_WITHIN]):
+        if not derived.isdisjoint(x.sources):
+            derived |= set(x.results) - {DISCARD}
+    return any(row.startswith(("P", "UP")) for row in derived)
 
 
 def _takes_ticket(x: MicroOp) -> bool:

@@ -42,7 +42,8 @@ ACCESS = np.dtype(
         ("wavefronts", "u1"),  # passes through the 32 banks; for constant memory: distinct addresses
         ("sectors", "u1"),
         # What an asynchronous copy asks of L2 again, because of where its lanes land in shared memory. Of an
-        # arrival, and of an access to shared memory: the requests and the sectors that go to other blocks.
+        # arrival, and of an access to shared memory: the requests and the sectors that go to other blocks. Of a
+        # bulk copy: its requests for what lies outside the tensor, which have records without lanes.
         ("extra_requests", "u1"),
         ("extra_sectors", "u1"),
         ("phase", "u4"),  # equal for the arrivals at one phase of one barrier of a block, and the waits for its end

@@ -13,7 +13,7 @@ PAIR = 2  # SMs come in pairs, and some pairs belong to no group
 
 def placed_blocks(size: int, resident: int, grouped_sms: int, group_sms: float) -> int:
     """How many blocks fit at once in clusters of `size`. What the groups of the usual size leave is one more."""
-    ends = [PAIR * round(x * group_sms / PAIR) for x in range(int(grouped_sms / group_sms) + 1)]
+    ends = [PAIR * round(x * group_sms / PAIR) for x in range(int((grouped_sms + 1) / group_sms) + 1)]
     groups = [end - start for start, end in itertools.pairwise([*ends, grouped_sms])]
     return sum(sms * resident // size * size for sms in groups if sms >= size)
 

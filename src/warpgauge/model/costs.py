@@ -15,6 +15,7 @@ from warpgauge.model.units import Action, Pipe, unit_of
 COUNTERS = 8  # six dependence counters, then the one of wgmma groups, then "none"
 GROUP_COUNTER = 6
 REGISTER_BANKS = 2
+WARPS_PER_GROUP = 4
 
 COST = np.dtype(
     [
@@ -41,7 +42,6 @@ _MMA_SHAPES = {"16816": (16, 8, 16), "1688": (16, 8, 8), "1684": (16, 8, 4), "88
 _FLOPS = {"FFMA": 2, "FADD": 1, "FMUL": 1, "FFMA2": 4, "FADD2": 2, "FMUL2": 2, "DFMA": 2, "DADD": 1, "DMUL": 1,
           "HFMA2": 4, "HADD2": 2, "HMUL2": 2}  # fmt: skip
 _WITHOUT_REGISTERS = (Pipe.NONE, Pipe.UNIFORM)
-_WARPS_PER_GROUP = 4
 _WAVEFRONT_BITS = 1024
 
 
@@ -123,7 +123,7 @@ def mma_work(instruction: Instruction) -> float:
     """One warp's operations. Narrower inputs than 16 bits count as so much less, and wider ones but FP64 as more."""
     m, n, k = _shape(instruction)
     width = 1 if instruction.opcode == "DMMA" else _input_bits(instruction) / 16
-    return 2 * m * n * k * width / (_WARPS_PER_GROUP if instruction.opcode.endswith("GMMA") else 1)
+    return 2 * m * n * k * width / (WARPS_PER_GROUP if instruction.opcode.endswith("GMMA") else 1)
 
 
 def _tensor_work(instruction: Instruction, gpu: Gpu) -> tuple[float, float, float]:
@@ -135,12 +135,12 @@ def _tensor_work(instruction: Instruction, gpu: Gpu) -> tuple[float, float, floa
     # GeForce cards hold back FP32 sums, except those of block-scaled inputs.
     rate *= gpu.tensor.narrow_speedup if "F32" not in modifiers or "SF" in modifiers else 1
     rate = gpu.tensor.fp64_flops_per_cycle if opcode == "DMMA" else rate * (2 if "SP" in modifiers else 1)
-    flops = 2 * m * n * k / (_WARPS_PER_GROUP if grouped else 1)
+    flops = 2 * m * n * k / (WARPS_PER_GROUP if grouped else 1)
     rows_in_place = (n + (m if instruction.operands[1].startswith("gdesc") else 0)) if grouped else 0
     return (
         flops,
         flops * gpu.limits.schedulers_per_sm / rate,
-        rows_in_place * k * bits / _WAVEFRONT_BITS / _WARPS_PER_GROUP,
+        rows_in_place * k * bits / _WAVEFRONT_BITS / WARPS_PER_GROUP,
     )
 
 

@@ -124,9 +124,10 @@ def _busy_cycles(setting: Setting, timing: Timing, scale: float, sharing: float)
     reads_ns = setting.demand.dram_reads_ns * fetched_share(setting, timing, scale)
     mostly_shared = shared > servers[Server.BANKS] / 2
     l1 = servers[[Server.TAGS, Server.OUTBOUND, Server.INBOUND, Server.CONSTANT]].max()
+    l2 = servers[[Server.L2_TAGS, Server.L2_READS, Server.FABRIC, Server.SLICES, Server.DELIVERY]].max()
     return {
         "dram": (reads_ns + setting.demand.dram_writes_ns) * setting.clock_ghz,
-        "l2": servers[[Server.L2_TAGS, Server.L2_READS, Server.FABRIC, Server.SLICES, Server.DELIVERY]].max(),
+        "l2": max(l2, setting.demand.crowded_reads_ns * setting.clock_ghz),
         # L1 and shared memory have the same banks, whose whole load goes under the name of the greater part.
         "l1": max(l1, servers[Server.BANKS] - (shared if mostly_shared else 0)),
         "shared": servers[Server.BANKS] if mostly_shared else shared,

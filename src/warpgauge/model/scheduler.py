@@ -11,7 +11,7 @@ from warpgauge.emulate.spaces import Space
 from warpgauge.jit import entry, inline
 from warpgauge.model.costs import COUNTERS, GROUP_COUNTER, REGISTER_BANKS
 from warpgauge.model.sm_async import ask_about, await_answer, bulk_copy, count_arrival, settle_waits
-from warpgauge.model.sm_blocks import arrive, break_stalemate, has_room, real_cycles, restretch, start_block
+from warpgauge.model.sm_blocks import arrive, break_stalemate, has_room, meet_group, real_cycles, restretch, start_block
 from warpgauge.model.sm_memory import off_chip, on_chip
 from warpgauge.model.sm_state import HISTORY, QUEUE_SLOTS, SCHEDULERS, Outcome, Server, Work
 from warpgauge.model.sm_supply import serve
@@ -61,6 +61,8 @@ def run_sm(
                 outcome.stalls[warp.pc - 1, Reason.GLOBAL_MEMORY.value] += sm.stretch * max(warp.loads_done - now, 0.0)
             if warp.phase >= 0 or sm.ended_phases:
                 woken = settle_waits(sm, schedulers, warps, warp, work)
+            if cost.action == Action.MEET_GROUP:
+                woken |= meet_group(schedulers, warps, blocks[warp.block], warp, now)
             if ended or barrier >= 0:
                 woken |= arrive(sm, schedulers, warps, blocks[warp.block], warp, work, -1 if ended else barrier, now)
                 if has_room(sm, work):

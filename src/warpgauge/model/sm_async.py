@@ -16,7 +16,7 @@ from warpgauge.model.costs import COUNTERS
 from warpgauge.model.sm_blocks import wake
 from warpgauge.model.sm_memory import add_dues, stores_may_leave
 from warpgauge.model.sm_state import PHASE, Server, Work
-from warpgauge.model.sm_supply import read, serve, write
+from warpgauge.model.sm_supply import read, read_filling, serve, write
 from warpgauge.model.units import Reason
 
 
@@ -38,8 +38,11 @@ def phases_of(execution: Execution, order: np.ndarray) -> tuple[np.ndarray, np.n
 @device
 def bulk_copy(sm: Any, warp: Any, access: Any, segments: np.ndarray, due: Any, at: float) -> float:
     """When a part of a copy is done. It passes neither L1's tags nor the warp's registers."""
-    add_dues(due, True)
     done = at
+    if access.segments:
+        add_dues(due, True)
+    else:
+        done = read_filling(sm, np.float64(access.extra_requests), at)
     for index in range(access.first_segment, access.first_segment + access.segments):
         start = segments[index].address + warp.offset
         end = start + segments[index].bytes
@@ -47,7 +50,7 @@ def bulk_copy(sm: Any, warp: Any, access: Any, segments: np.ndarray, due: Any, a
             first, last = max(start, line * LINE_BYTES), min(end, (line + 1) * LINE_BYTES)
             count = (last - 1) // SECTOR_BYTES - first // SECTOR_BYTES + 1
             if access.event == Event.LOAD:  # `lanes` are the blocks that it goes to
-                done = max(done, read(sm, due, line, count, access.lanes * sm.bulk_sector, at))
+                done = max(done, read(sm, due, line, count, access.lanes * max(sm.bulk_sector, 1 / count), at))
             else:
                 serve(sm, Server.BANKS.value, at, 1.0)
                 whole, passes = last - first == count * SECTOR_BYTES, np.int64(access.event == Event.ATOMIC)
@@ -99,7 +102,7 @@ def settle_waits(sm: Any, schedulers: np.ndarray, warps: np.ndarray, issuer: Any
     for index in range(0 if everyone else own, warps.size if everyone else own + 1):
         warp = warps[index]
         if warp.phase >= 0 and not work.phases[warp.phase].pending:
-            phase, reason = work.phases[warp.phase], Reason.BARRIER.value
+            phase, reason, warp.phase = work.phases[warp.phase], Reason.BARRIER.value, -1
             if phase.culprit >= 0:
                 warp.barrier_pc, reason = phase.culprit, Reason.GLOBAL_MEMORY.value
             wake(schedulers, warp, phase.ends_at + sm.phase_latency * sm.pace, reason)

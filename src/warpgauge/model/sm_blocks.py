@@ -13,8 +13,8 @@ import numpy as np
 
 from warpgauge.emulate.records import Event
 from warpgauge.jit import device, inline
-from warpgauge.model.costs import COUNTERS
-from warpgauge.model.sm_state import BARRIERS, SCHEDULERS, Server, Work
+from warpgauge.model.costs import COUNTERS, WARPS_PER_GROUP
+from warpgauge.model.sm_state import BARRIERS, NAMED_BARRIERS, SCHEDULERS, Server, Work
 from warpgauge.model.sm_supply import serve
 from warpgauge.model.units import Reason
 
@@ -57,15 +57,30 @@ def arrive(
     block.arrived[number] = 0
     for index in range(warps.size):
         if warps[index].barrier == number and warps[index].block == warp.block:
+            warps[index].barrier = -1
             wake(schedulers, warps[index], now + sm.barrier * sm.pace, Reason.BARRIER.value)
     return True
+
+
+@device
+def meet_group(schedulers: np.ndarray, warps: np.ndarray, block: Any, warp: Any, now: float) -> bool:
+    """Holds a warp until all of its warpgroup are there. Returns whether they are."""
+    number = warp.barrier = NAMED_BARRIERS + warp.group
+    warp.barrier_pc, schedulers[warp.scheduler].ready_at[warp.seat] = warp.pc, np.inf
+    block.arrived[number] = (block.arrived[number] + 1) % WARPS_PER_GROUP
+    for index in range(0 if block.arrived[number] else warps.size):
+        if warps[index].barrier == number and warps[index].block == warp.block:
+            warps[index].barrier = -1
+            wake(schedulers, warps[index], now, Reason.TENSOR.value)
+    return not block.arrived[number]
 
 
 @inline
 def wake(schedulers: np.ndarray, warp: Any, at: float, reason: int) -> None:
     if at > warp.ready_at:
         warp.ready_at, warp.reason, warp.culprit = at, reason, warp.barrier_pc
-    warp.barrier, warp.phase, schedulers[warp.scheduler].ready_at[warp.seat] = -1, -1, warp.ready_at
+    if warp.barrier < 0 and warp.phase < 0:  # it can wait for one of each
+        schedulers[warp.scheduler].ready_at[warp.seat] = warp.ready_at
 
 
 @device
@@ -76,6 +91,7 @@ def break_stalemate(schedulers: np.ndarray, warps: np.ndarray) -> bool:
         now = max(now, schedulers[index].issued_at)
     for index in range(warps.size):
         if warps[index].barrier >= 0 or warps[index].phase >= 0:
+            warps[index].barrier = warps[index].phase = -1
             wake(schedulers, warps[index], now, Reason.BARRIER.value)
             waiting = True
     return waiting
@@ -117,6 +133,7 @@ def start_block(
         warp, scheduler = warps[number], schedulers[number % SCHEDULERS]
         scheduler.live_warps += 1
         warp.block, warp.scheduler, warp.seat, warp.barrier = slot, number % SCHEDULERS, number // SCHEDULERS, -1
+        warp.group = index // WARPS_PER_GROUP
         warp.offset, warp.local_offset = work.copies[turn] * _COPY_BYTES, (number - index) * sm.frame_bytes
         warp.run = warp.first_run = work.run_starts[traced]
         warp.end_run = work.run_starts[traced + 1]

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpgauge.model.costs import COUNTERS, REGISTER_BANKS
+from warpgauge.model.costs import COUNTERS, REGISTER_BANKS, WARPS_PER_GROUP
 from warpgauge.model.units import Pipe
 
 SCHEDULERS = 4
 WARPS_PER_SCHEDULER = 16
-BARRIERS = 16
+NAMED_BARRIERS = 16
+BARRIERS = NAMED_BARRIERS + 32 // WARPS_PER_GROUP  # and one for each warpgroup
 HISTORY = 8  # of the instructions that raised a counter
 QUEUE_SLOTS = 64
 L1_WAYS = 16
@@ -48,7 +49,7 @@ def _integers(names: str) -> list[tuple[str, str]]:
 
 WARP = np.dtype(
     [
-        *_integers("pc run first_run end_run run_end access end_access block scheduler seat offset local_offset"),
+        *_integers("pc run first_run end_run run_end access end_access block group scheduler seat offset local_offset"),
         *_integers("reason culprit barrier barrier_pc"),  # why it is not ready, and the instruction to blame
         *_floats("weight issued_at stalled_until ready_at loads_done copies_done stores_done woke_at"),
         *_integers("phase phase_base"),  # the one that it waits for or -1, and what its block adds to their numbers

@@ -93,6 +93,14 @@ def read_again(sm: Any, requests: int, count: int, at: float) -> float:
 
 
 @device
+def read_filling(sm: Any, requests: float, at: float) -> float:
+    """As `read`, for the part of a box outside its tensor. Each request costs what a whole line from L2 does."""
+    sent = serve(sm, Server.OUTBOUND.value, at, requests)
+    at = _loaded(sm, Server.L2_READS.value, sent, requests * SECTORS * sm.l2_read_sector)
+    return max(at, serve(sm, Server.INBOUND.value, sent, requests) + requests * sm.pace) + sm.l2_latency
+
+
+@device
 def write(sm: Any, due: Any, line: int, count: int, whole: bool, passes: int, at: float) -> float:
     """When the answer to a store or an atomic on `count` sectors of a line has come.
 

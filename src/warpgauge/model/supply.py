@@ -24,6 +24,7 @@ class Demand:
     dram_reads_ns: float
     dram_writes_ns: float  # with the fills that partly written sectors need
     updates_ns: float  # of the L2 slice that takes the most stores and atomics
+    crowded_reads_ns: float  # and of the one that takes the most reads
     writing: float  # DRAM's writes over half of its traffic: how much a read waits for them, where a copy has 1
     atomic_crowding: float  # how much slower atomics go, because those in flight at one time leave slices idle
 
@@ -46,6 +47,7 @@ def demand(trace: Trace, traffic: Traffic, gpu: Gpu) -> Demand:
             (write_accesses / dram.write_accesses_per_ns + fills / dram.accesses_per_ns) / speedup,
         ),
         updates_ns=_updates_ns(trace, gpu) if trace.updates.size else 0.0,
+        crowded_reads_ns=_crowded_reads_ns(trace, gpu.l2),
         writing=2 * writes / max(reads + writes, 1),
         atomic_crowding=_atomic_crowding(trace, traffic, gpu.l2),
     )
@@ -108,6 +110,11 @@ def _updates_ns(trace: Trace, gpu: Gpu) -> float:
     # Stores to a few sectors merge on their way, while a sum of floats waits for the one before it.
     stores_ns = min(stores_ns, (times * stores).sum() * l2.merged_store_ns)
     return max(atomics_ns + stores_ns, np.bincount(sector, times * floats).max() * l2.float_update_ns)
+
+
+def _crowded_reads_ns(trace: Trace, l2: L2) -> float:
+    slices = l2.atomics_per_ns * l2.slice_update_ns
+    return _busiest_slice(*trace.crowded_reads, slices, l2) * slices / l2.reads_per_ns if trace.crowded_reads else 0.0
 
 
 def _busiest_slice(sectors: np.ndarray, times: np.ndarray, slices: float, l2: L2) -> float:

@@ -57,6 +57,7 @@ class Action(IntEnum):
     ARRIVE_AFTER_COPIES = auto()
     CLUSTER_BARRIER = auto()
     SLEEP = auto()
+    MEET_GROUP = auto()  # the four warps of a wgmma read its second operand as one, so they start it together
 
 
 class Unit(NamedTuple):
@@ -121,6 +122,8 @@ def unit_of(instruction: Instruction) -> Unit:
         return unit._replace(interval="convert_wide")
     if opcode == "WARPGROUP" and "DEPBAR" in modifiers:
         return _UNITS["DEPBAR"]
+    if opcode == "WARPGROUP" and "ARRIVE" in modifiers:
+        return unit._replace(action=Action.MEET_GROUP)
     if opcode == "NANOSLEEP" and not modifiers and instruction.operands[0].startswith("0x"):
         return Unit(Pipe.NONE, reason=Reason.BARRIER, action=Action.SLEEP)  # a sleep is a wait for other threads
     if opcode == "HFMA2" and "MMA" in modifiers:

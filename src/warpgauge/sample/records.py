@@ -111,4 +111,5 @@ class Trace:
     updates: np.ndarray  # with counts for the whole grid
     warnings: tuple[str, ...]
     walks: tuple[Walk, ...] = ()
+    crowded_reads: tuple[np.ndarray, np.ndarray] | None = None  # sectors, and the grid's requests that begin at each
     deepest_is_last: bool = False  # whichever block ends last is that one, since it sums up for the others

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from warpgauge.emulate.records import SECTOR_BYTES, Event, Execution
+from warpgauge.emulate.records import LINE_BYTES, SECTOR_BYTES, Event, Execution
 from warpgauge.emulate.spaces import Space
 from warpgauge.jit import entry
 from warpgauge.sample.records import COUNT, UPDATE
@@ -13,6 +13,7 @@ from warpgauge.sample.records import COUNT, UPDATE
 _SECTOR_WORK = 1.0
 _BANK_BYTES = 128
 _MOST_UPDATES = 200_000
+_FEWEST_READERS = 4
 
 
 def tally(execution: Execution, block_weights: np.ndarray, instructions: int) -> np.ndarray:
@@ -94,6 +95,25 @@ def contended_updates(execution: Execution, grid_blocks: int, slice_bytes: int) 
     _, first, owner = np.unique(updates["address"], return_index=True, return_inverse=True)
     met = updates["address"][updates["block"] != updates["block"][first][owner]]
     return updates if grid_blocks == 1 else updates[np.isin(updates["address"] // slice_bytes, met // slice_bytes)]
+
+
+def crowded_reads(
+    execution: Execution, grid_blocks: int, polls: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Reads past L1 that many of these blocks make, of parts of lines. Only those of whole lines merge on their way."""
+    accesses = execution.accesses
+    chosen = (accesses["event"] == Event.LOAD) & (accesses["segments"] > 0) & ~accesses["cached"]
+    chosen = np.flatnonzero(chosen & ~np.isin(accesses["instruction"], polls))[:_MOST_UPDATES]
+    places, owner = segments_of(accesses[chosen])
+    start, size = execution.segments["address"][places], execution.segments["bytes"][places]
+    partial = np.flatnonzero(size < LINE_BYTES)
+    sectors, sector = np.unique(start[partial] // SECTOR_BYTES, return_inverse=True)
+    blocks, block = np.unique(accesses["warp"][chosen] // execution.warps_per_block, return_inverse=True)
+    readers = np.bincount(np.unique(sector * blocks.size + block[owner[partial]]) // max(blocks.size, 1))
+    if not (common := readers >= max(blocks.size / 4, _FEWEST_READERS)).any():
+        return None
+    times = np.bincount(sector, access_weights(execution)[chosen[owner[partial]]])
+    return sectors[common], times[common] * grid_blocks / blocks.size
 
 
 @entry

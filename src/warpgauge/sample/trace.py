@@ -23,7 +23,7 @@ from warpgauge.sample.records import Footprint, Shift, Trace
 from warpgauge.sample.residue import Warmth
 from warpgauge.sample.runner import Runner
 from warpgauge.sample.survey import DOUBTFUL_ERROR, Census, survey
-from warpgauge.sample.tally import contended_updates
+from warpgauge.sample.tally import contended_updates, crowded_reads
 from warpgauge.sample.walks import find_walks
 
 DEFAULT_BUDGET = 50_000_000
@@ -146,10 +146,21 @@ def _trace(
     deepest = shift.deepest_block(runner, blocks) if alone and launch.blocks > 1 and shift.is_uneven(blocks) else None
     machine = runner.machine()
     updates = contended_updates(examples, launch.blocks, runner.gpu.l2.slice_bytes)
-    walks = find_walks(program_of(launch.kernel, Evaluation.STEERING), timed.execution)
+    walks = find_walks(machine.program, timed.execution)
+    crowded = crowded_reads(examples, launch.blocks, machine.program.watchers)
     doubts = cautions(machine, runner.gpu, counts["executions"], blocks, updates, walks)
     warnings = (*launch.kernel.warnings, *launch.warnings, *runner.warnings(), *doubts)
     stack_bytes = machine.environment.stack_bytes
     return Trace(
-        launch, stack_bytes, counts, blocks, timed, deepest, addresses, updates, tuple(dict.fromkeys(warnings)), walks
+        launch,
+        stack_bytes,
+        counts,
+        blocks,
+        timed,
+        deepest,
+        addresses,
+        updates,
+        tuple(dict.fromkeys(warnings)),
+        walks,
+        crowded,
     )
