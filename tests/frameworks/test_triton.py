@@ -187,6 +187,7 @@ def test_tensor_descriptors(kernel, gpu, meta):
     given = {"file": kernel, "grid": (4, 4), "args": args if kernel is copy_made else [*map(descriptor, args[:2])]}
     found = warpgauge.predict(**given, gpu=gpu, meta=meta, advice=False)
     assert found.counters.dram_read_bytes == pytest.approx(source.nbytes, rel=0.05)
-    assert any("TMA" in x for x in found.warnings) == (gpu == "h100") and found.grid[0] == 4 * meta.get("num_ctas", 1)
+    assert (found.counters.global_load_sectors == 0) == (gpu == "h100")  # bulk copies pass L1 by
+    assert found.grid[0] == 4 * meta.get("num_ctas", 1)
     launch = prepare(spec_of(given, meta, lambda: warpgauge.load_gpu(gpu).arch)[0], warpgauge.load_gpu(gpu))
     assert np.array_equal(execute(launch)[1].view(np.float32), source.ravel())

@@ -112,3 +112,43 @@ __global__ void meeting(int* out, float* sum, int warps) {
     if (threadIdx.x == 0) *out = ptx::mbarrier_test_wait_parity(&barrier, 0), *sum = a + b + c + d;
 }
 #endif
+
+__global__ void again(const __grid_constant__ CUtensorMap in, int boxes) {
+    __shared__ __align__(1024) char held[256 * 128];
+    __shared__ uint64_t full;
+    init(&full, 1), publish(), expect(&full, boxes * sizeof held);
+#pragma unroll 1
+    for (int i = 0; i < boxes; ++i) load_box(held, &in, 0, 0, &full);
+    wait(&full, 0);
+}
+
+// Asks about each copy before a long sum. The answer is needed after that if EARLY, and else at once.
+template <int EARLY>
+__global__ void overlap(float* out, const char* in) {
+    __shared__ __align__(128) char held[128];
+    __shared__ uint64_t full;
+    init(&full, 1), publish();
+    float x = *out;
+#pragma unroll 1
+    for (int i = 0; i < 100; ++i) {
+        expect(&full, 128), load(held, in + 4096 * i, 128, &full);
+        if (!EARLY) wait(&full, i % 2), x += *(volatile char*)held;
+        bool ready = ptx::mbarrier_try_wait_parity(&full, i % 2);
+#pragma unroll
+        for (int step = 0; step < 128; ++step) asm volatile("fma.rn.f32 %0, %0, %0, %0;" : "+f"(x));
+        if (!ready) wait(&full, i % 2);
+    }
+    *out = x;
+}
+template __global__ void overlap<0>(float*, const char*);
+template __global__ void overlap<1>(float*, const char*);
+
+// A multicast to no block brings nothing, and completes nothing.
+__global__ void to_nobody(int* out, const __grid_constant__ CUtensorMap in, int ranks) {
+    __shared__ __align__(128) int row[8];
+    __shared__ uint64_t full;
+    row[0] = -1, init(&full, 1), publish(), expect(&full, ranks ? 32 : 0);
+    multicast_box(row, &in, 0, 0, &full, ranks);
+    wait(&full, 0);
+    *out = *(volatile int*)row;
+}

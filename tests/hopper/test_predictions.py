@@ -1,10 +1,13 @@
-"""What the model makes of pipelines. No GPU has timed these kernels, so the tests are of counts, bounds and order."""
+"""What the model makes of pipelines. Its counts, bounds and order, and some times that an H100 took."""
 
 import functools
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+from launches import H100
+from launches import predicted as predicted_launch
 
 import warpgauge
 from warpgauge.emulate.clusters import dispatched, with_peers
@@ -21,7 +24,7 @@ def test_a_deep_ring_streams_at_the_rate_of_dram_and_passes_no_l1():
     found = predicted("stream")
     assert found.limiter == "dram" and found.counters.dram_read_bytes == pytest.approx(2**28, rel=0.02)
     assert found.counters.global_load_sectors == 0 and found.counters.l2_write_sectors == pytest.approx(2**23, rel=0.02)
-    assert any("has not been compared with a GPU" in x for x in found.warnings)
+    assert not found.warnings
 
 
 def test_a_lone_block_waits_for_each_tile_unless_more_are_on_their_way():
@@ -38,7 +41,6 @@ def test_a_multicast_spares_l2_and_a_shallow_pipeline_starves_the_tensor_cores()
     for found in (alone, paired):
         assert found.gflops["tensor"].achieved * found.time_us * 1000 == pytest.approx(2 * 2048**3)
         assert found.counters.dram_read_bytes == pytest.approx(4 * 2048**2, rel=0.05)
-    assert any("keep in step" in x for x in paired.warnings) and not any("keep in step" in x for x in alone.warnings)
 
 
 def test_each_wave_of_a_large_product_fetches_the_matrix_that_its_blocks_share():
@@ -66,6 +68,45 @@ def test_copied_indices_steer_the_loads_that_follow(alignment):
 def test_other_blocks_memory_is_slower_than_a_blocks_own():
     own, spread = (predicted("histogram", n=2**20, bins=1024, blocks=blocks) for blocks in (1, 4))
     assert spread.time_us > own.time_us
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("stream", {}), ("transpose", {"n": 1024}), ("gemm", {"n": 1024}), ("histogram", {"blocks": 4})],
+    ids=str,
+)
+def test_measured_times(name, values):
+    rows = map(json.loads, (KERNELS / "measured-h100.jsonl").read_text().splitlines())
+    measured_us = next(x["cold_us"] for x in rows if (x["name"], x["values"]) == (name, values))
+    assert predicted(name, **values).time_us == pytest.approx(measured_us, rel=0.12)
+
+
+def test_large_clusters_leave_some_sms_empty():
+    assert [predicted("histogram", n=2**20, bins=1024, blocks=x).sms_used for x in (2, 4)] == [132, 124]
+
+
+def boxes_us(blocks, rows, row_bytes):
+    """For each further copy of one box of 256 lines."""
+    tensor = {"tensormap": f"u8:{rows}x{row_bytes}", "box": (256, 128), "swizzle": 128}
+    few, many = (predicted_launch("hopper/cases.cu", "again", blocks, 1, tensor, x, advice=False) for x in (4, 24))
+    return (many.time_us - few.time_us) / 20
+
+
+@pytest.mark.parametrize(
+    ("blocks", "rows", "row_bytes", "cycles"), [(1, 256, 128, 304), (132, 1, 128, 1021), (132, 256, 32, 3874)]
+)
+def test_a_box_costs_its_lines_its_filling_and_its_crowded_reads(blocks, rows, row_bytes, cycles):
+    """As an H200 takes."""
+    assert boxes_us(blocks, rows, row_bytes) * H100.clock_mhz == pytest.approx(cycles, rel=0.35)
+
+
+def test_a_warp_goes_on_after_it_has_asked_about_a_phase():
+    def time_us(early):
+        return predicted_launch(
+            "hopper/cases.cu", f"overlap<{early}>", 1, 1, "f32:1", "u8:1000000", advice=False
+        ).time_us
+
+    assert time_us(1) < 0.8 * time_us(0)
 
 
 def test_a_program_and_its_captures(tmp_path, capfd):

@@ -34,6 +34,11 @@ def test_swizzled_boxes_over_a_ragged_edge(arch):
     assert np.array_equal(results(KERNELS / "transpose.cu", None, (3, 2), 128, *maps, arch=arch)[0], data.T.ravel())
 
 
+def test_a_multicast_to_no_block_does_nothing():
+    tensor = {"tensormap": np.full((2, 8), 7, np.int32), "box": (1, 8)}
+    assert [results(CASES, "to_nobody", 1, 1, "i32:1", tensor, ranks)[0][0] for ranks in (0, 1)] == [-1, 7]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_box_is_a_slice_of_the_tensor_padded_with_zeros(seed):
     random = np.random.default_rng(seed)

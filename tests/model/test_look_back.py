@@ -30,6 +30,10 @@ def test_a_look_back_is_found_with_its_width_and_named_once(width):
     assert f"look-back at {line_of(TOGETHER, '// the look-back')}" in waits[0]
 
 
+def test_a_look_back_is_found_by_a_first_look_before_its_loop():
+    assert len(sample(launch_of(TOGETHER, "peeled_look_back", 2000, 32, "u32:2001:zeros"), H100).walks) == 1
+
+
 @pytest.mark.parametrize(
     "call",
     [

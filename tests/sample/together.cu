@@ -84,6 +84,21 @@ __global__ void look_back(volatile unsigned* states, unsigned* out) {
 template __global__ void look_back<1>(volatile unsigned*, unsigned*);
 template __global__ void look_back<32>(volatile unsigned*, unsigned*);
 
+// The same, with the first look before the loop. In a sample that look is mostly the only one.
+extern "C" __global__ void peeled_look_back(volatile unsigned* states) {
+  constexpr unsigned OWN = 1u << 30, TOTAL = 1u << 31;
+  if (threadIdx.x) return;
+  int other = blockIdx.x;
+  states[other + 1] = OWN;
+  unsigned seen = other ? states[other] : TOTAL;
+#pragma unroll 1
+  while (!(seen & TOTAL)) {
+    other -= seen != 0;
+    seen = other ? states[other] : TOTAL;
+  }
+  states[blockIdx.x + 1] = TOTAL;
+}
+
 // It moves on as a look-back does, but over slots that no other block writes.
 extern "C" __global__ void probe(volatile unsigned* table) {
   unsigned slot = 64 * blockIdx.x + threadIdx.x;

@@ -27,7 +27,7 @@ from warpgauge.measuring.worker import start_worker
 from warpgauge.running.journal import LaunchEvent, read_journal
 
 PROGRAMS = Path(__file__).with_name("programs")
-PATIENCE_S = 100
+PATIENCE_S = 200
 Row = dict[str, Any]
 
 _timing = threading.Lock()
@@ -82,10 +82,10 @@ def timed(row: Row, folder: Path) -> Row:
     try:
         launch = load_capture(folder / row["capture"])
         with start_worker(0) as worker, _timing:
-            found = worker.measure(Request(launch, timeout_s=2, copies=False))
+            found = worker.measure(Request(launch, "cold", timeout_s=2, copies=False))
     except WarpgaugeError as error:
         return row | {"not_measured": str(error).splitlines()[0]}
-    return row | {"card": found.card.name, "cold_us": found.time_us, "warm_us": found.warm and found.warm.time_us}
+    return row | {"card": found.card.name, "cold_us": found.time_us}
 
 
 def main() -> None:
@@ -99,7 +99,7 @@ def main() -> None:
     rows = list({x["kernel"]: x for x in reversed(rows)}.values())[::-1]  # programs share some kernels
     with ProcessPoolExecutor() as pool:
         list(pool.map(decode, [folder / x["capture"] for x in rows if x["capture"]]))
-    with ThreadPoolExecutor(4) as pool, (folder / "measured.jsonl").open("w", buffering=1) as file:
+    with ThreadPoolExecutor(8) as pool, (folder / "measured.jsonl").open("w", buffering=1) as file:
         for row in pool.map(lambda x: timed(x, folder) if x["capture"] else x, rows):
             file.write(json.dumps(row) + "\n")
 

@@ -1,6 +1,6 @@
 """Predicts the launches that record.py kept, and compares. Needs no GPU.
 
-    python score.py FOLDER [WORD...] [--cache warm] [--save FILE.jsonl]
+    python score.py FOLDER [WORD...] [--save FILE.jsonl]
     python score.py FILE.jsonl       # sums up what was saved
 
 With WORDs, only the captures that have one in their file's name.
@@ -23,14 +23,14 @@ LONG_US = 10
 NAME_CHARACTERS = 160
 
 
-def predicted(row: Row, folder: Path, cache: str) -> Row:
-    row = row | {"kernel": row["kernel"][:NAME_CHARACTERS], "measured_us": row.get(f"{cache}_us")}
+def predicted(row: Row, folder: Path) -> Row:
+    row = row | {"kernel": row["kernel"][:NAME_CHARACTERS], "measured_us": row.get("cold_us")}
     if not row["capture"]:
         return row | {"error": "It was not captured."}
     began = time.monotonic()
     try:
         gpu = matching_gpu(row.get("card", "")) or "h100"
-        found = warpgauge.predict(folder / row["capture"], gpu=gpu, cache=cache, advice=False)
+        found = warpgauge.predict(folder / row["capture"], gpu=gpu, advice=False)
     except warpgauge.WarpgaugeError as error:
         return row | {"error": str(error).replace(str(folder), "")}
     seconds = round(time.monotonic() - began, 1)
@@ -69,7 +69,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("source", type=Path)
     parser.add_argument("words", nargs="*", default=[""])
-    parser.add_argument("--cache", choices=["cold", "warm"], default="cold")
     parser.add_argument("--save", type=Path)
     options = parser.parse_args()
     file = options.source / "measured.jsonl" if options.source.is_dir() else options.source
@@ -77,7 +76,7 @@ def main() -> None:
     rows = [x for x in rows if any(word in (x["capture"] or "") for word in options.words)]
     if options.source.is_dir():
         with ProcessPoolExecutor() as pool:
-            rows = list(pool.map(functools.partial(predicted, folder=options.source, cache=options.cache), rows))
+            rows = list(pool.map(functools.partial(predicted, folder=options.source), rows))
     if options.save:
         options.save.write_text("".join(json.dumps(x) + "\n" for x in rows))
     show(rows)

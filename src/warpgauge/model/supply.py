@@ -14,6 +14,7 @@ from warpgauge.sample.records import Trace
 
 _PLACEMENTS = 16
 _EXAMINED_ACCESSES = 20_000
+_ONE_ROUND = 2  # touches of a line by a block
 _FLOAT_TYPES = ("F16", "BF16", "F32", "F64")
 
 
@@ -83,8 +84,9 @@ def _atomic_crowding(trace: Trace, traffic: Traffic, l2: L2) -> float:
     if not touches.size:
         return 1.0
     lines, line = np.unique(touches["line"], return_inverse=True)
-    visitors = np.unique(touches["block"].astype(np.int64) * lines.size + line).size / lines.size
-    if visitors > np.unique(touches["block"]).size / 2:  # blocks that all make one round soon spread out along it
+    visits = np.unique(touches["block"].astype(np.int64) * lines.size + line).size
+    # Blocks that all go once through the same counters wait for nothing on the way, so that is one burst.
+    if visits > lines.size * np.unique(touches["block"]).size / 2 and touches.size < _ONE_ROUND * visits:
         return 1.0
     moments, moment = np.unique(touches["time"] // np.clip(2 * traffic.fetch_waves, 1e-6, 1), return_inverse=True)
     at_once = np.unique(moment * lines.size + line).size / moments.size
@@ -114,7 +116,7 @@ def _updates_ns(trace: Trace, gpu: Gpu) -> float:
 
 def _crowded_reads_ns(trace: Trace, l2: L2) -> float:
     slices = l2.atomics_per_ns * l2.slice_update_ns
-    return _busiest_slice(*trace.crowded_reads, slices, l2) * slices / l2.reads_per_ns if trace.crowded_reads else 0.0
+    return _busiest_slice(*trace.crowded_reads, slices, l2) * l2.slice_update_ns if trace.crowded_reads else 0.0
 
 
 def _busiest_slice(sectors: np.ndarray, times: np.ndarray, slices: float, l2: L2) -> float:

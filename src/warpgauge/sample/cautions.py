@@ -10,6 +10,7 @@ from warpgauge.emulate.faults import loop_place, place
 from warpgauge.emulate.machine import Machine
 from warpgauge.gpu.records import Gpu
 from warpgauge.sample.records import Blocks, Walk
+from warpgauge.sample.shift import is_uneven
 
 
 def cautions(
@@ -45,6 +46,8 @@ def cautions(
         if sleep.opcode == "NANOSLEEP" and "SYNCS" not in sleep.modifiers and not sleep.operands[0].startswith("0x"):
             yield f"The kernel sleeps at {place(launch.kernel, index)} for a time that it computes, which is left out."
             break
+    if machine.group > 1 and is_uneven(blocks):
+        yield "A cluster's blocks are taken to keep in step. These differ, so the kernel may be slower."
     needed, memory = sum(x.size_bytes for x in launch.buffers), gpu.card.get("memory_bytes")
     if isinstance(memory, int) and needed > memory:
         yield f"The buffers take {needed / 1e9:,.0f} GB, and this GPU has {memory / 1e9:,.0f} GB."

@@ -11,9 +11,13 @@ from warpgauge.emulate.faults import assumptions, loop_place
 from warpgauge.emulate.machine import Machine, Patience
 from warpgauge.emulate.records import Execution
 from warpgauge.emulate.slicing import Evaluation
+from warpgauge.emulate.state import BUFFER_ORIGINS
 from warpgauge.gpu.placement import usable_sms
 from warpgauge.gpu.records import Gpu
 from warpgauge.launch.records import Launch
+
+_MOST_NAMED = 4
+_FURTHER_BUFFERS = "Branches or addresses depend on further buffers whose contents were not given."
 
 
 @dataclass
@@ -62,4 +66,9 @@ class Runner:
     def warnings(self) -> tuple[str, ...]:
         if self._latest:
             self.notes = assumptions(self._latest) | self.notes
-        return tuple(self.notes.values())
+        # A kernel that is handed a list of tensors can depend on dozens.
+        surplus = [key for key in self.notes if key.startswith("origin") and int(key.split()[1]) < BUFFER_ORIGINS][
+            _MOST_NAMED:
+        ]
+        kept = [text for key, text in self.notes.items() if key not in surplus]
+        return (*kept, *[_FURTHER_BUFFERS] * bool(surplus))

@@ -79,26 +79,29 @@ def fit(samples: Samples, facts: Facts, known: Mapping[str, float]) -> Result:
         return Result()
     load, copy, burst = map(float, np.median(samples["copies"], axis=0))
     own, remote = (float(np.median(samples[name])) / _ROUNDS for name in ("own", "remote"))
-    rate = _TRIPS * _THREADS * _BYTES_EACH / float(np.median(samples["stream"]))
-    box = {name: float(np.diff(spans)[0] / np.diff(_BOXES)[0]) for name, spans in samples["boxes"].items()}
-    grouped, group = _groups(samples["placed"], facts.sms)
     values = {
-        "dispatch.group_sms": group,
-        "dispatch.grouped_share": grouped / facts.sms,
-        "l1.bulk_bytes_per_cycle": _BOX_ROWS * _LINE_BYTES / box["whole"],
-        "l1.remote_atomic_cycles": float(np.median(samples["atomics"])) / _TRIPS / _THREADS,
-        "l1.bulk_cycles": copy - load - known["latencies.shared"],  # the wait at the mbarrier is counted apart
+        "l1.bulk_cycles": max(copy - load - known["latencies.shared"], 0.0),  # the wait at the mbarrier counts apart
         "l1.remote_cycles": remote - own,
-        "l1.remote_bytes_per_cycle": rate,
+        "l1.remote_bytes_per_cycle": _TRIPS * _THREADS * _BYTES_EACH / float(np.median(samples["stream"])),
     }
-    rows = (
+    rows = [
         ("A load from L2", load),
         ("A bulk copy of the same line, with its wait", copy),
         ("Each further copy of a burst", (burst - copy) / (_ROUNDS - 1)),
         ("A load from the block's own shared memory", own),
         ("A load from another block's", remote),
         ("A cluster's barrier", float(np.median(samples["barrier"])) / _TRIPS),
-    )
+    ]
+    if "boxes" in samples:  # saved samples may have only the readings above
+        box = {name: float(np.diff(spans)[0] / np.diff(_BOXES)[0]) for name, spans in samples["boxes"].items()}
+        grouped, group = _groups(samples["placed"], facts.sms)
+        values |= {
+            "dispatch.group_sms": group,
+            "dispatch.grouped_share": grouped / facts.sms,
+            "l1.bulk_bytes_per_cycle": _BOX_ROWS * _LINE_BYTES / box["whole"],
+            "l1.remote_atomic_cycles": float(np.median(samples["atomics"])) / _TRIPS / _THREADS,
+        }
+        rows += [(f"A box of {_BOX_ROWS} lines, {name} in its tensor", cycles) for name, cycles in box.items()]
     table = Table("clusters", "Bulk copies and clusters", ("What", "Cycles"), tuple((x, round(y, 1)) for x, y in rows))
     return Result(values, (table,))
 
