@@ -30,6 +30,11 @@ def test_a_sleep_lasts_to_the_timers_next_tick():
     assert "a time that it computes" in predicted(WAITS, "computed_nap", 1, 32, 650).warnings[0]
 
 
+def test_a_wait_that_is_at_no_barrier_earns_no_advice_about_barriers():
+    found = predicted(WAITS, "naps", 132, 128, 100)
+    assert found.stalls["barrier"] > 0.9 and "barrier_stalls" not in [x.rule for x in found.findings]
+
+
 def test_the_last_block_sums_up_when_the_others_have_ended():
     blocks = 3000
     without, whole = (time_us("two_stages", blocks, 32, f"f32:{blocks}", "u32:1:zeros", x) for x in (0, 1))

@@ -91,3 +91,9 @@ extern "C" __global__ void rows_of_given_length(const int* lengths, float* out) 
   for (int i = 0, n = lengths[blockIdx.x]; i < n; i++) x = x * x + 1;
   out[blockIdx.x * blockDim.x + threadIdx.x] = x;
 }
+
+struct Lists {
+  const int *a, *b, *c, *d, *e, *f;
+};
+
+extern "C" __global__ void steered_by_six(Lists in, int* out) { out[*in.a + *in.b + *in.c + *in.d + *in.e + *in.f] = 1; }

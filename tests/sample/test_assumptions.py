@@ -84,3 +84,8 @@ def test_costly_blocks_that_differ_are_sampled_until_their_mean_is_known():
 
 def test_blocks_that_are_too_costly_for_that_earn_a_warning():
     assert any("uncertain by a further" in x for x in boxes(8, 512).warnings)
+
+
+def test_only_the_first_few_buffers_without_contents_are_named():
+    warnings = predicted("sample/loops.cu", "steered_by_six", 1, 1, dict.fromkeys("abcdef", "i32:1"), "i32:1").warnings
+    assert ["were assumed" in x for x in warnings] == [True] * 4 + [False] and "further buffers" in warnings[-1]

@@ -121,6 +121,7 @@ def _repeated_costs(costs: np.ndarray, times: np.ndarray, first: np.ndarray, ori
     result, dropped = costs[original], np.flatnonzero(times == 0)
     # Copies fill each other's stalls, and the next instruction needs the first of them.
     result["stall"] = np.maximum(-(-result["stall"].astype(np.int64) // times[original]), 1)
+    result["first_cycles"] /= times[original]
     # What a dropped instruction waited for is still needed by what follows it.
     np.bitwise_or.at(result["wait_mask"], first[dropped].clip(max=result.size - 1), costs["wait_mask"][dropped])
     return result

@@ -159,7 +159,7 @@ class _Snapshot:
     def _warnings(self, memories: list[Memory]) -> Iterator[str]:
         saved = self._saved
         if left_out := [self._name(x) for x in memories if x.stored_bytes != x.size_bytes]:
-            yield only_sizes(left_out, saved.room_bytes)
+            yield f"{only_sizes(left_out, saved.room_bytes)} A larger --contents keeps more."
         if on_host := [self._name(x) for x in memories if x.is_on_host]:
             yield f"The host's memory is timed as if it were the GPU's, which is far faster: {listed(on_host)}."
         holds = {_UNSURE: saved.is_unsure, _IN_GRAPH: saved.is_in_graph, _UNSETTLED: not saved.is_settled}

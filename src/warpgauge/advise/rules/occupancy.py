@@ -133,7 +133,9 @@ def occupancy_by_block_size(case: Case) -> Iterator[Cure]:
 
 @rule
 def barrier_stalls(case: Case) -> Iterator[Cure]:
-    share = case.waiting(Reason.BARRIER)
+    # A pipeline's warps wait at mbarriers by design, and those cannot be taken away.
+    waits = case.found.timing.stalls[:, Reason.BARRIER] * case.opcodes("BAR")
+    share = float(waits.sum() / case.found.timing.stalls.sum())
     if share < 0.15 or case.busy() > _SATURATED:
         return
     yield Cure(
@@ -143,6 +145,6 @@ def barrier_stalls(case: Case) -> Iterator[Cure]:
         f"Warps spend {share:.0%} of their time at the barriers at {{place}}.",
         "Use fewer: shuffle within a warp, buffer tiles twice, or use smaller blocks.",
         lambda: without(case.setting, case.opcodes("BAR")),
-        case.found.timing.stalls[:, Reason.BARRIER],
+        waits,
         Standing.BOUND,
     )
