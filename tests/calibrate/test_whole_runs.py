@@ -22,6 +22,9 @@ RATES = ("_gbs", "_per_ns", "_per_cycle")
 HOSTS_OWN = {"bus.latency_us": 0.1, "bus.launch_us": 0.35, "bus.queued_us": 0.1, "bus.wait_us": 0.1}
 # Neither latencies nor rates: each is the shape of a curve that rises by a few percent.
 SHAPES = {"dram.drift_exponent": 0.05, "l2.dirty_share": 0.05}
+# The difference of two latencies of 300 cycles, in cycles.
+DIFFERENCES = {"l1.bulk_cycles": 3}
+SAMPLED_ON = {"power": ["h100"], "clusters": ["h200", "h200-again"]}
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +33,7 @@ def replay(tmp_path_factory):
     def replay(name):
         recording = read_recording(Path(__file__).with_name(f"{name}.json"))
         calibrator = Calibrator(recording.card, tmp_path_factory.mktemp(name) / "gpu.toml")
-        for part in (x for x in chosen_parts(()) if x.name != "power" or name == "h100"):
+        for part in (x for x in chosen_parts(()) if name in SAMPLED_ON.get(x.name, [name])):
             assert calibrator.run(part, lambda part: recording.takes[part.name]).error == ""
         return calibrator.calibration()
 
@@ -42,7 +45,8 @@ def test_two_runs_agree(replay, card):
     first = {key: x for key, x in first.items() if not key.startswith(("power.", "energy."))}
     assert first != second
     limits = {key: 0.03 if key.endswith(RATES) else 0.02 for key in first} | HOSTS_OWN | SHAPES
-    assert {key: (x, second[key]) for key, x in first.items() if abs(second[key] - x) > limits[key] * x} == {}
+    most = {key: limits[key] * x for key, x in first.items()} | DIFFERENCES
+    assert {key: (x, second[key]) for key, x in first.items() if abs(second[key] - x) > most[key]} == {}
 
 
 @pytest.mark.parametrize("run", ["", "-again"])

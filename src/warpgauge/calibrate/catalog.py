@@ -20,7 +20,7 @@ def all_parts() -> list[Part]:
 
 
 def chosen_parts(names: Sequence[str]) -> list[Part]:
-    """Those of a full run, if none is named."""
+    """All, if none is named."""
     known = {part.name: part for part in all_parts()}
     for name in names:
         if name not in known:
@@ -28,4 +28,4 @@ def chosen_parts(names: Sequence[str]) -> list[Part]:
                 f"Write -o {name} to name the output." if name.endswith(".toml") else f"Choose from {', '.join(known)}."
             )
             raise InputError(f"{quoted(name)} is not a part.{suggestion(name, known)} {cure}")
-    return [part for name, part in known.items() if name in names or not (names or part.on_request)]
+    return [part for name, part in known.items() if name in names or not names]

@@ -56,7 +56,6 @@ class Part:
     order: int = 50  # parts run from the lowest, and by name among equals
     most_error: float = 0.05  # of its fits on their held-out points, beyond which there is a warning
     reaches_power_limit: bool = False  # on purpose, so that a clock held down is no cause for a warning
-    on_request: bool = False  # a full run leaves it out
 
 
 def explained(error: Exception) -> str:

@@ -39,13 +39,13 @@ def calibrate(
 ) -> None:
     """Microbenchmark the GPU and write its description."""
     from warpgauge.calibrate.calibration import Calibrator, check_destinations
-    from warpgauge.calibrate.catalog import all_parts, chosen_parts
+    from warpgauge.calibrate.catalog import chosen_parts
     from warpgauge.calibrate.collector import Collector
     from warpgauge.calibrate.kernels import compile_all
     from warpgauge.calibrate.recording import read_recording
     from warpgauge.report import calibration as report
 
-    parts = all_parts() if list_only and not names else chosen_parts(names or ())
+    parts = chosen_parts(names or ())
     if list_only:
         listed = [{"name": part.name, "title": part.title} for part in parts]
         print(to_json({"parts": listed}) if as_json else report.parts_list(parts))

@@ -106,4 +106,4 @@ def fit(samples: Samples, facts: Facts, known: Mapping[str, float]) -> Result:
     return Result(values, (table,))
 
 
-PART = Part("clusters", "Bulk copies and clusters", collect, fit, order=60, on_request=True)
+PART = Part("clusters", "Bulk copies and clusters", collect, fit, order=60)
