@@ -41,6 +41,16 @@ def test_the_last_block_sums_up_when_the_others_have_ended():
     assert 1 < (whole - without) * H100.clock_mhz / blocks / H100.l2.hit_cycles < 2
 
 
+def test_a_last_block_beyond_reach_gets_a_warning():
+    def warnings(blocks):
+        return predicted(WAITS, "two_stages", blocks, 32, f"f32:{blocks}", "u32:1:zeros", 1, advice=False).warnings
+
+    assert [any("If the last does more" in x for x in warnings(blocks)) for blocks in (100, 50_000_000)] == [
+        False,
+        True,
+    ]
+
+
 def test_idle_sms_leave_their_share_of_dram_to_the_busy_ones():
     share = 1 << 15
     even, uneven = (time_us("some_copy", 88 * x, 1024, *[f"f32:{88 * 4 * share}"] * 2, share, x) for x in (1, 3))

@@ -67,8 +67,7 @@ class Runner:
         if self._latest:
             self.notes = assumptions(self._latest) | self.notes
         # A kernel that is handed a list of tensors can depend on dozens.
-        surplus = [key for key in self.notes if key.startswith("origin") and int(key.split()[1]) < BUFFER_ORIGINS][
-            _MOST_NAMED:
-        ]
+        on_buffers = [key for key in self.notes if key.startswith("origin") and int(key.split()[1]) < BUFFER_ORIGINS]
+        surplus = on_buffers[_MOST_NAMED:]
         kept = [text for key, text in self.notes.items() if key not in surplus]
         return (*kept, *[_FURTHER_BUFFERS] * bool(surplus))

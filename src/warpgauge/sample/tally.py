@@ -108,12 +108,13 @@ def crowded_reads(
     start, size = execution.segments["address"][places], execution.segments["bytes"][places]
     partial = np.flatnonzero(size < LINE_BYTES)
     sectors, sector = np.unique(start[partial] // SECTOR_BYTES, return_inverse=True)
-    blocks, block = np.unique(accesses["warp"][chosen] // execution.warps_per_block, return_inverse=True)
-    readers = np.bincount(np.unique(sector * blocks.size + block[owner[partial]]) // max(blocks.size, 1))
-    if not (common := readers >= max(blocks.size / 4, _FEWEST_READERS)).any():
+    block = accesses["warp"][chosen] // execution.warps_per_block
+    blocks = block[-1] + 1 if chosen.size == _MOST_UPDATES else execution.blocks.size
+    readers = np.bincount(np.unique(sector * blocks + block[owner[partial]]) // blocks)
+    if not (common := readers >= max(blocks / 4, _FEWEST_READERS)).any():
         return None
     times = np.bincount(sector, access_weights(execution)[chosen[owner[partial]]])
-    return sectors[common], times[common] * grid_blocks / blocks.size
+    return sectors[common], times[common] * grid_blocks / blocks
 
 
 @entry

@@ -114,11 +114,13 @@ def _independent(runner: Runner, warm: Warmth) -> Trace:
     timed = shift.busiest_sm(
         runner, census.counts()["executions"].sum() / launch.blocks, work_per_block * machine.group
     )
-    if last_block and (last := last_block.beside(census.blocks())):
-        return replace(
-            _trace(runner, census, examples, timed, addresses, alone=False), deepest=last, deepest_is_last=True
+    if last_block and census.equal_blocks < launch.blocks:
+        runner.notes["last block"] = (
+            "Blocks count themselves after a fence, and not all were run. If the last does more, that is left out."
         )
-    return _trace(runner, census, examples, timed, addresses, alone=True)
+    last = last_block.beside(census.blocks()) if last_block else None
+    trace = _trace(runner, census, examples, timed, addresses, alone=not last)
+    return replace(trace, deepest=last, deepest_is_last=True) if last else trace
 
 
 def _coupled(runner: Runner, warm: Warmth) -> Trace:
