@@ -83,6 +83,11 @@ def segments_of(accesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (accesses["first_segment"] - (np.cumsum(lengths) - lengths))[owner] + np.arange(owner.size), owner
 
 
+def _blocks_covered(execution: Execution, block: np.ndarray) -> int:
+    """By a list of accesses, given the block of each: all that ran, unless the list was cut at its limit."""
+    return int(block[-1]) + 1 if block.size == _MOST_UPDATES else execution.blocks.size
+
+
 def contended_updates(execution: Execution, grid_blocks: int, slice_bytes: int) -> np.ndarray:
     """Those near an address that two of these blocks update. The rest are taken to be spread over the grid."""
     updates = np.empty(_MOST_UPDATES, UPDATE)
@@ -90,8 +95,7 @@ def contended_updates(execution: Execution, grid_blocks: int, slice_bytes: int) 
     updates = updates[: _updates(execution.accesses, execution.segments, weights, execution.warps_per_block, updates)]
     if not updates.size:
         return updates
-    blocks = updates["block"][-1] + 1 if updates.size == _MOST_UPDATES else execution.blocks.size
-    updates["times"] *= grid_blocks / blocks
+    updates["times"] *= grid_blocks / _blocks_covered(execution, updates["block"])
     _, first, owner = np.unique(updates["address"], return_index=True, return_inverse=True)
     met = updates["address"][updates["block"] != updates["block"][first][owner]]
     return updates if grid_blocks == 1 else updates[np.isin(updates["address"] // slice_bytes, met // slice_bytes)]
@@ -109,7 +113,7 @@ def crowded_reads(
     partial = np.flatnonzero(size < LINE_BYTES)
     sectors, sector = np.unique(start[partial] // SECTOR_BYTES, return_inverse=True)
     block = accesses["warp"][chosen] // execution.warps_per_block
-    blocks = block[-1] + 1 if chosen.size == _MOST_UPDATES else execution.blocks.size
+    blocks = _blocks_covered(execution, block)
     readers = np.bincount(np.unique(sector * blocks + block[owner[partial]]) // blocks)
     if not (common := readers >= max(blocks / 4, _FEWEST_READERS)).any():
         return None
