@@ -92,6 +92,21 @@ void uncomputed(std::string kind) {
   printf("%d\n", kind == "device" ? get(last) : *last);
 }
 
+// Pooled allocations are written by a kernel, only read by one, copied to, left alone, and reached through a table.
+void neighbours(std::string kind) {
+  std::vector<int*> all = crowd(kind, 100);
+  int** table = (int**)allocate("device");
+  cudaMemcpy(table, &all[95], sizeof(int*), cudaMemcpyDefault);
+  carry<<<1, 1>>>(all[99], all[98]);
+  add<<<1, 1>>>(all[99], 1);
+  cudaMemcpy(all[97], all[99], sizeof(int), cudaMemcpyDefault);
+  cudaDeviceSynchronize();
+  printf("%d %d %d %d ", *all[99], *all[98], *all[97], *all[96]);
+  add_through<<<1, 1>>>(table, 1);
+  cudaDeviceSynchronize();
+  printf("%d\n", *all[95]);
+}
+
 // The same launch again and again, whose later ones need no answer, around calls that change what it does.
 void repeats() {
   int* sum = allocate("managed");
@@ -175,6 +190,7 @@ int main(int, char** argv) {
   if (name == "table") table(argv[2], atoi(argv[3]));
   if (name == "rewritten") rewritten();
   if (name == "uncomputed") uncomputed(argv[2]);
+  if (name == "neighbours") neighbours(argv[2]);
   if (name == "repeats") repeats();
   if (name == "crashes") crashes();
   if (name == "peak") peak();

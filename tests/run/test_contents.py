@@ -1,9 +1,12 @@
 """Computing results late and in place must give what computing them at once does."""
 
+from unittest import mock
+
 import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from warpgauge.programs.run import contents as contents_module
 from warpgauge.programs.run.contents import Executor, Step
 from warpgauge.programs.run.memory import Memory, Region
 from warpgauge.programs.run.pools import Slots
@@ -12,7 +15,7 @@ BUFFERS = 4
 SIZE = 32
 WHOLE = 0, SIZE
 NUMBERS = st.integers(0, BUFFERS - 1)
-KINDS = st.sampled_from(["kernel", "kernel", "costly", "upload", "fill", "copy", "read"])
+KINDS = st.sampled_from(["kernel", "kernel", "costly", "logs", "logs", "upload", "fill", "copy", "read"])
 ACTIONS = st.tuples(KINDS, NUMBERS, NUMBERS, st.sampled_from([WHOLE, (0, 8), (8, 16)]))
 
 
@@ -20,15 +23,19 @@ def change(target, source, number):
     target[number % 8 :] += source[number % 8 :] * np.uint8(3) + np.uint8(number)
 
 
-def launch(memory, target, source, number, cost):
-    into, origin = memory.find(target), memory.find(source)
+def launch(memory, target, source, number, cost, log=None):
+    """With a `log`, it also writes one byte of that buffer, which it does not read."""
+    into, origin, second = memory.find(target), memory.find(source), memory.find(log or target)
 
     def run(data, _budget):
         change(Region(target, SIZE).view(data[into.slot]), Region(source, SIZE).view(data[origin.slot]), number)
+        if log:
+            Region(log, SIZE).view(data[second.slot])[number % SIZE] = Region(target, SIZE).view(data[into.slot])[-1]
         return cost
 
-    step = Step("k", run, cost, {x.slot: x.contents for x in (into, origin)}, {into.slot, origin.slot})
-    memory.replace(into, memory.executor.defer(step, [into.slot])[into.slot])
+    step = Step("k", run, cost, {x.slot: x.contents for x in (into, origin, second)}, {into.slot, origin.slot})
+    for slot, contents in memory.executor.defer(step, {into.slot, second.slot}).items():
+        memory.replace(memory.allocations[slot], contents)
 
 
 @settings(derandomize=True, max_examples=600, deadline=None)
@@ -38,6 +45,11 @@ def launch(memory, target, source, number, cost):
      ("fill", 0, 0, (8, 16))], 60, BUFFERS,
 )  # fmt: skip
 def test_contents_are_right_or_stale(actions, budget, with_own_slots):
+    with mock.patch.object(contents_module, "_WORTH_PARTING", 1):  # wherever it saves anything
+        check(actions, budget, with_own_slots)
+
+
+def check(actions, budget, with_own_slots):
     memory = Memory(Executor(budget))
     memory._device_slots = Slots(range(with_own_slots + 1), 0, 1, 1)  # the other buffers share a pool
     buffers = [memory.place(SIZE, "device") for _ in range(BUFFERS)]
@@ -48,6 +60,10 @@ def test_contents_are_right_or_stale(actions, budget, with_own_slots):
         if action in ("kernel", "costly"):
             launch(memory, buffers[a], buffers[b], number, 10 if action == "kernel" else 100)
             change(expected[a], expected[b], number)
+        elif action == "logs":
+            launch(memory, buffers[a], buffers[b], number, 10, log=buffers[-1])
+            change(expected[a], expected[b], number)
+            expected[-1, number % SIZE] = expected[a, -1]
         elif action == "read":
             contents = memory.known(memory.find(buffers[a]))
             is_right = Region(buffers[a], SIZE).view(contents.data).tolist() == expected[a].tolist()
@@ -58,3 +74,19 @@ def test_contents_are_right_or_stale(actions, budget, with_own_slots):
             memory.write(Region(buffers[a] + start, size), source)
             expected[a, part] = {"upload": data, "fill": number, "copy": expected[b, part]}[action]
     assert memory.executor.left >= 0
+
+
+def test_a_result_does_not_wait_for_the_rounds_that_only_another_needs():
+    memory = Memory(Executor(10_000))
+    state, log = (memory.place(SIZE, "device") for _ in range(2))
+    expected = np.zeros((2, SIZE), np.uint8)
+    for number in range(0, 60, 3):
+        memory.write(Region(state, SIZE), number)
+        expected[0] = number
+        for step in range(number, number + 3):
+            launch(memory, state, state, step, 10, log=log)
+            change(expected[0], expected[0], step)
+            expected[1, step % SIZE] = expected[0, -1]
+    for address, values, spent in [(state, expected[0], 30), (log, expected[1], 630)]:
+        assert memory.known(memory.find(address)).data.tolist() == values.tolist()
+        assert memory.executor.left == 10_000 - spent

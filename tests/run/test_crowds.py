@@ -10,7 +10,7 @@ from programs import kernel, run_program
 import warpgauge
 from warpgauge.programs.run import device, handover, history, ledger, server
 from warpgauge.programs.run.contents import Executor
-from warpgauge.programs.run.execution import START_COST
+from warpgauge.programs.run.prices import START_COST
 from warpgauge.report.as_json import to_json
 from warpgauge.report.html.page import rendered
 from warpgauge.report.html.program import page_of
@@ -103,6 +103,16 @@ def test_a_kernel_reads_pooled_pinned_memory_as_it_was():
 def test_a_pooled_result_that_was_not_computed_stops_the_program(kind):
     result, out = run("uncomputed", kind, budget=1)
     assert (out, "those of add" in result.stopped) == ("", True)
+
+
+@pytest.mark.parametrize("kind", ["pinned", "managed"])
+def test_for_timing_only_pooled_results_get_placeholders_and_their_neighbours_do_not(kind):
+    assert run("neighbours", kind)[1] == "1001 1000 1001 1000 1000"
+    result, out = run("neighbours", kind, budget=1, timing_only=True)
+    written, read, copied, untouched, followed = map(int, out.split())
+    assert 1 <= written <= 101 and (read, untouched) == (1000, 1000)
+    assert not {copied, followed} & {1000, 1001}
+    assert any("The host was given other values" in x for x in result.warnings)
 
 
 def test_the_peak_counts_device_and_managed_memory():

@@ -19,7 +19,7 @@ from warpgauge.suite.character import UNITS, mean_character
 from warpgauge.suite.emulated import EmulatedTarget
 from warpgauge.suite.records import Character, KernelTime, Row
 
-_BUDGET = 100_000_000  # warp instructions, for the results that steer later launches
+_BUDGET = 300_000_000  # as `run --budget`, for the results that steer later launches
 _MOST_THREADS = 8  # each holds a benchmark's data
 
 

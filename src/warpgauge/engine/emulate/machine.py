@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -19,6 +20,7 @@ from warpgauge.engine.emulate.program import program_of
 from warpgauge.engine.emulate.records import Access, Execution, Run, Segment, Skip
 from warpgauge.engine.emulate.slicing import Evaluation
 from warpgauge.engine.emulate.state import (
+    PAGE_WORDS,
     BlockRows,
     LaunchShape,
     Log,
@@ -54,6 +56,9 @@ class Stopped(Exception):
         super().__init__()
         self.machine = machine
         self.status = Status(machine.state.status)
+
+
+work_so_far = ContextVar("work_so_far", default=0)  # of all this thread's runs, and the pages that they made
 
 
 class Machine:
@@ -140,11 +145,15 @@ class Machine:
         settings.ticket_scale = ticket_scale
         settings.cut_after = cut_after
         start = self.start._replace(blocks=self.blocks)
+        pages_before = state.memory.pages_used
         while True:
             state.status = Status.RUNNING
             state.needs_room = False
             state.logged.segment_capacity = self.log.segments.size
             run_blocks(state, self.program.code, start, self.threads, self.log, self.pages)
+            if state.status != Status.NEEDS_ROOM:
+                new_words = PAGE_WORDS * (state.memory.pages_used - pages_before)
+                work_so_far.set(work_so_far.get() + int(state.progress.work + new_words))
             if state.status == Status.FINISHED:
                 return self._execution(wanted)
             if state.status != Status.NEEDS_ROOM:

@@ -20,8 +20,8 @@ from warpgauge.programs.run.build_inputs import find_command
 from warpgauge.programs.run.meter import Progress
 from warpgauge.programs.run.records import ProgramPrediction
 
-DEFAULT_BUDGET = 50_000_000_000  # about two minutes' work for two cores
-_TIMING_ONLY_BUDGET = 10_000_000_000  # since results are then of use only where they steer the program
+DEFAULT_BUDGET = 80_000_000_000  # about two minutes' work for two cores
+_TIMING_ONLY_BUDGET = 15_000_000_000  # since results are then of use only where they steer the program
 
 _Path = str | os.PathLike[str]
 
@@ -80,7 +80,9 @@ def run(
 
     if folder:
         make_folder(folder, CAPTURE)
-    device = Device(chosen, budget=allowed, most_launches=max_launches, folder=folder, timing_only=timing_only)
+    device = Device(
+        chosen, budget=allowed, most_launches=max_launches, folder=folder, timing_only=timing_only, advises=advice
+    )
     device.memory.executor.meter.progress = progress
     ending = run_program(executable.path, arguments, device, stdout=stdout)
     outcome = outcome_of(device, program.name, executable, ending)

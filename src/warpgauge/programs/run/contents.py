@@ -16,11 +16,17 @@ import numpy as np
 
 from warpgauge.engine.execute.buffers import zeroed
 from warpgauge.programs.run.meter import Meter
+from warpgauge.programs.run.prices import cost_of_copy
 
 _next_serial = itertools.count().__next__
 _NOTHING: Mapping[str, str] = MappingProxyType({})
 
 OVER_BUDGET = "the budget"
+
+# A result is computed apart from its steps' other results if that is so many times cheaper. Those stay pending, and so
+# keep their inputs, which must not have more than so many bytes.
+_WORTH_PARTING = 4
+_MOST_PARTED_BYTES = 2 << 30
 
 
 class Abandoned(Exception):
@@ -82,7 +88,7 @@ class Step(msgspec.Struct, eq=False, weakref=True):
     writes: Collection[int] = ()
     addresses: Hashable = None  # the same for steps that write the same bytes, whatever their values
     lacks: Mapping[str, str] = _NOTHING  # stale results that it needs, apart from its inputs
-    least_cost: int = 0  # with the costliest chain of pending steps before it
+    least_cost: int = 0  # with the costliest chain of pending steps that all its results need
     serial: int = msgspec.field(default_factory=_next_serial)
 
     def missing(self) -> dict[str, str]:
@@ -93,10 +99,9 @@ class Step(msgspec.Struct, eq=False, weakref=True):
         return missing
 
     def live_outputs(self) -> list[tuple[int, Contents]]:
-        """By buffer, the contents that it leaves and that something still holds."""
-        return [
-            (slot, contents) for slot, output in zip(self.writes, self.outputs, strict=True) if (contents := output())
-        ]
+        """By buffer, the contents that it has yet to make and that something still holds."""
+        outputs = zip(self.writes, self.outputs, strict=True)
+        return [(slot, contents) for slot, output in outputs if (contents := output()) and contents.step is self]
 
 
 class Executor:
@@ -119,6 +124,12 @@ class Executor:
     def pending_steps(self) -> int:
         return len(self._pending)
 
+    def charge(self, cost: int) -> None:
+        """For work that is done whether or not the budget has room for it."""
+        paid = min(cost, max(self.left, 0))
+        self.left -= paid
+        self._forgone += cost - paid
+
     def defer(self, step: Step, writes: Collection[int], identity: object = None) -> dict[int, Contents]:
         """The contents that the step will leave. One that can never run keeps nothing alive."""
         step.writes = writes
@@ -132,9 +143,9 @@ class Executor:
         step.least_cost = step.cost
         step.outputs = tuple(map(weakref.ref, outputs.values()))
         self._pending.add(step)
-        for contents in step.inputs.values():
+        for slot, contents in step.inputs.items():
             contents.readers.add(step)
-            if contents.step:
+            if contents.step and (len(writes) == 1 or slot in step.reads):
                 step.least_cost = max(step.least_cost, step.cost + contents.step.least_cost)
         if step.cost and (step.missing() or step.least_cost > self.left):
             self.abandon(step, OVER_BUDGET)
@@ -144,6 +155,44 @@ class Executor:
         """Afterwards they are no longer pending, but may be stale."""
         if not (steps := _steps_for(wanted)):
             return
+        if len(wanted) == 1 and (needed := _cheaper_part(wanted[0], steps)):
+            self._settle_apart(needed)
+        else:
+            self._run_in_order(steps)
+
+    def _settle_apart(self, needed: Collection[Contents]) -> None:
+        """Runs twins of the steps that make these contents. The steps themselves stay, for their other results."""
+        twins: dict[Contents, Contents] = {}
+        kept = set(needed)  # those that no later twin writes over
+        steps = []
+        for step in sorted({x.step for x in needed if x.step}, key=lambda x: x.serial):
+            inputs = {
+                slot: twins.get(x) or (Contents(zeroed(x.data.size)) if x.step else x)
+                for slot, x in step.inputs.items()
+            }
+            twin = Step(step.name, step.run, step.cost, inputs, step.reads, writes=step.writes, lacks=step.lacks)
+            outputs = {slot: Contents(inputs[slot].data, inputs[slot].given, twin) for slot in step.writes}
+            twin.outputs = tuple(map(weakref.ref, outputs.values()))
+            for contents in inputs.values():
+                contents.readers.add(twin)
+            twins |= {contents: outputs[slot] for slot, contents in step.live_outputs()}
+            kept.difference_update(step.inputs[slot] for slot in step.writes)
+            steps.append(twin)
+        made = {contents: twins[contents] for contents in kept}
+        twins.clear()  # so that each goes once it has been read
+        forgone = self._forgone
+        self._run_in_order(steps)
+        self._forgone = forgone  # the steps themselves still count as pending
+        for contents, computed in made.items():
+            contents.step = None
+            contents.data = computed.data
+            contents.given = computed.given
+            contents.stale = computed.stale
+            contents.printed = computed.printed
+            for reader in computed.readers:
+                contents.readers.add(reader)
+
+    def _run_in_order(self, steps: Collection[Step]) -> None:
         cost = sum(step.cost for step in steps)
         affordable = cost <= self.left
         self.meter.begin(cost)
@@ -158,9 +207,10 @@ class Executor:
         """Its outputs keep the latest bytes that are known, and share them with whatever still reads those."""
         for slot, contents in step.live_outputs():
             versions = [step.inputs[slot]]
-            contents.data, contents.given = versions[0].data, versions[0].given
             while earlier := versions[-1].step:  # pending contents have the bytes of those before them
                 versions.append(earlier.inputs[slot])
+            contents.data = versions[-1].data
+            contents.given = versions[-1].given
             for reader in itertools.chain(*(x.readers for x in versions)):
                 if reader is not step:
                     contents.readers.add(reader)
@@ -175,6 +225,7 @@ class Executor:
                 data[slot] = zeroed(old.data.size)
                 if old.given:
                     data[slot][:] = old.data
+                    self.charge(cost_of_copy(old.data.size))
         self.meter.begin_step(step.cost)
         try:
             self.left -= step.run(data, self.left)
@@ -214,3 +265,32 @@ def _steps_for(wanted: Collection[Contents]) -> set[Step]:
                 if contents.in_place and slot in step.writes:
                     unseen += (x for x in contents.readers if isinstance(x, Step) and x.inputs)
     return steps
+
+
+def _cheaper_part(wanted: Contents, steps: Collection[Step]) -> set[Contents]:
+    """The pending contents whose values it depends on, if their steps cost far less than all its `steps`. Else none.
+
+    A step that writes part of a second buffer waits for that buffer's earlier steps, but its first result need not.
+    """
+    if all(len(step.writes) < 2 for step in steps):
+        return set()
+    affordable = sum(step.cost for step in steps) / _WORTH_PARTING
+    needed = {wanted}
+    unseen = [wanted]
+    counted = set[Step]()
+    while unseen:
+        contents = unseen.pop()
+        step = contents.step
+        assert step
+        affordable -= 0 if step in counted else step.cost
+        counted.add(step)
+        if affordable <= 0:
+            return set()
+        own = [slot for slot, output in step.live_outputs() if output is contents]
+        for earlier in (step.inputs[slot] for slot in (*step.reads, *own)):
+            if earlier.step and earlier not in needed:
+                needed.add(earlier)
+                unseen.append(earlier)
+    known = {x for step in steps for x in step.inputs.values() if x.in_place or (x.given and not x.step)}
+    is_possible = not any(x.in_place for x in known) and sum(x.data.size for x in known) <= _MOST_PARTED_BYTES
+    return needed if is_possible else set()

@@ -13,17 +13,19 @@ import numpy as np
 from warpgauge.engine.sample import l2_contents
 from warpgauge.gpu.records import Gpu
 from warpgauge.kernel.fatbin import cubins_in
-from warpgauge.launch.records import Launch
+from warpgauge.launch.records import ELEMENT_BYTES, Launch
 from warpgauge.programs.run.capture_folder import CaptureFolder
 from warpgauge.programs.run.contents import Abandoned, Contents, Executor
-from warpgauge.programs.run.execution import Faulted, cost_of, execute
+from warpgauge.programs.run.execution import Faulted, execute
 from warpgauge.programs.run.faults import STICKY_ERRORS
 from warpgauge.programs.run.handover import TIMING_ONLY, Handover
 from warpgauge.programs.run.history import Entry, History, Sample
 from warpgauge.programs.run.invocation import Invocation, LoadedKernel, Shape
 from warpgauge.programs.run.ledger import Launched, Ledger
-from warpgauge.programs.run.memory import Allocation, Halt, Memory, Refused, Region, Usage, with_room
+from warpgauge.programs.run.memory import Allocation, Halt, Memory, Refused, Region, Usage, slots_pointed_to, with_room
 from warpgauge.programs.run.modules import Module
+from warpgauge.programs.run.pools import Pool
+from warpgauge.programs.run.prices import Cost, cost_of_predictions
 from warpgauge.programs.run.timeline import LEGACY, MEMSET, ON_DEVICE, TO_DEVICE, TO_HOST, Copy, Queue, Wait
 
 _ALL_WORK = Wait()
@@ -56,9 +58,9 @@ class Device:
 
     def __init__(
         self, gpu: Gpu, *, budget: int, most_launches: int | None = None, folder: Path | None = None,
-        predicts: bool = True, timing_only: bool = False,
+        predicts: bool = True, timing_only: bool = False, advises: bool = True,
     ) -> None:  # fmt: skip
-        """One that `predicts` nothing only computes results."""
+        """One that `predicts` nothing only computes results. One that `advises` keeps the data for that."""
         self.gpu = gpu
         self.total_bytes = gpu.memory_bytes
         self.ledger = Ledger(gpu, keeps_events=bool(folder))
@@ -67,6 +69,7 @@ class Device:
         self._executor = Executor(budget)
         self.handover = Handover(self._executor, timing_only, most_launches)
         self._predicts = predicts
+        self._advises = advises
         self.most_launches = most_launches
         self._folder = CaptureFolder(folder) if folder else None
         self._start_context()
@@ -135,6 +138,7 @@ class Device:
 
     def copy(self, target: Region, source: Region, queue: Queue = LEGACY) -> None:
         self.memory.write(target, source)
+        self.memory.note_pooled_write(target.address)
         self._copied(ON_DEVICE, target, queue)
 
     def fill(self, region: Region, byte: int, queue: Queue = LEGACY) -> None:
@@ -170,16 +174,18 @@ class Device:
         self.tally.launches += 1
         call = Invocation(loaded, Shape(grid, block, shared_bytes, cluster), parameters)
         history = self.ledger.history(loaded.kernel.digest, loaded.kernel.name)
-        instructions = self._time(call, history, queue) if self._predicts else 0
-        if instructions is None and history.has_faulted:  # running it shows whether the fault is real
-            instructions = 0
-        failure = history.failures[0].splitlines()[0] if instructions is None else ""
+        cost = self._time(call, history, queue) if self._predicts else Cost()
+        if cost is None and history.has_faulted:  # running it shows whether the fault is real
+            cost = Cost()
+        failure = history.failures[0].splitlines()[0] if cost is None else ""
         tells_host = loaded.signature.checks_itself or loaded.signature.prints
         checked = history.has_faulted or (tells_host and not self.handover.timing_only)
-        if verdict := call.defer(self._execute, instructions, failure, checked):
+        if verdict := call.defer(self._execute, cost, failure, checked):
             self._verdicts.append(verdict)
         for slot in self.memory.shared.keys() & call.reach.touched if self.memory.shared else ():
             self.warn(_UNMODELLED[self.memory.shared[slot].kind])
+            if self.handover.timing_only and slot in call.reach.writes and (pool := self.memory.shared[slot].pool):
+                pool.note_writes(call.written_pointers())
         self._limit_pending(len(call.reach.touched))
 
     def synchronize(self, wait: Wait | None = _ALL_WORK) -> None:
@@ -198,7 +204,9 @@ class Device:
             raise Refused(self.sticky_error)
         for allocation, stale in given:
             self.handover.to_host(stale, size_bytes=allocation.size_bytes if allocation and allocation.is_small else 0)
-            if allocation and stale:
+            if allocation and allocation.pool:
+                self._show_placeholders_in(allocation.pool, allocation.contents)
+            elif allocation and stale:
                 self._show_placeholder(allocation)
         if unchecked and not self.handover.timing_only:
             self.handover.to_host(unchecked, "learn whether kernels print, fault or fail an assertion, from results")
@@ -217,6 +225,8 @@ class Device:
         for table in list(allocations) if has_pointer_arrays else ():
             self.memory.known(table)
             allocations += [self.memory.allocations[slot] for slot in self.memory.pointed_to_by(table)]
+        for pool in filter(None, (x.pool for x in allocations if x.is_shared)):
+            pool.note_writes(None if has_pointer_arrays else [(word, "") for word in words])
         for allocation in allocations:
             self.memory.spoil(allocation, name, _NOT_COVERED)
 
@@ -242,7 +252,7 @@ class Device:
         self._look_for_faults()
         self.memory.settle_all()
 
-    def _time(self, call: Invocation, history: History, queue: Queue) -> float | None:
+    def _time(self, call: Invocation, history: History, queue: Queue) -> Cost | None:
         """Enters the launch in the ledger. Returns about what it costs to execute, if that is known."""
         repeats = call.identity == self.tally.latest_launch
         self.tally.latest_launch = call.identity
@@ -252,22 +262,26 @@ class Device:
             sample = self._predict(call, history, entry, repeats or self.ledger.l2.contents)
         self.ledger.add(Launched(history, entry, queue, repeats, sample))
         nearest = history.nearest(entry)
-        return cost_of(nearest.prediction) * entry.blocks / nearest.blocks if nearest else None
+        return nearest.block_cost.times(entry.blocks) if nearest else None
 
     def _predict(self, call: Invocation, history: History, entry: Entry, warm: l2_contents.InitialL2) -> Sample | None:
         launch = call.for_prediction(is_saved=bool(self._folder))
         self.handover.note(call.missing, launch.kernel.name)
-        if not ((exhibit := self.ledger.predict(history, entry, launch, warm)) and (sample := entry.own)):
+        self.handover.note_prediction()
+        paid = cost_of_predictions(self.ledger.prediction_work)
+        exhibit = self.ledger.predict(history, entry, launch, warm)
+        self._executor.charge(cost_of_predictions(self.ledger.prediction_work) - paid)
+        if not (exhibit and (sample := entry.own)):
             return None
-        for slot in call.reach.steering:
+        for slot in call.reach.steering if self._advises else ():
             self.memory.allocations[slot].contents.readers.add(exhibit)
         if self._folder:
             sample.capture = str(self._folder.save(launch, call.reach.steering))
         return sample
 
-    def _execute(self, launch: Launch, data: Mapping[int, np.ndarray], budget: int) -> int:
+    def _execute(self, launch: Launch, cost: Cost, data: Mapping[int, np.ndarray], budget: int) -> int:
         try:
-            return execute(launch, self.gpu, data, budget, self._executor.meter)
+            return execute(launch, cost, self.gpu, data, budget, self._executor.meter)
         except Faulted as faulted:
             if self.memory.is_beyond_emulator(faulted.address, data):
                 raise Abandoned("It uses memory that it could not be followed to.", faulted.spent) from None
@@ -303,6 +317,17 @@ class Device:
             self._shown[shared] = sources
             data = self._placeholder(shared, Region(shared.address, shared.size_bytes), contents.data)
             self.memory.show(shared, Contents(with_room(data), given=True, stale=contents.stale))
+
+    def _show_placeholders_in(self, pool: Pool, contents: Contents) -> None:
+        """If a shared pool is stale, fills the allocations that the device may have written since the last wait."""
+        written = pool.take_written()
+        for address, element in written.items() if contents.stale else ():
+            size_bytes = pool.members.sizes[address]
+            data = Region(address, size_bytes).view(contents.data)
+            if element not in ELEMENT_BYTES and not slots_pointed_to(data).isdisjoint(self.memory.allocations):
+                continue  # the host would follow what it is given
+            element = element if element in ELEMENT_BYTES else "f32"
+            data[:] = self.handover.placeholders.of((contents.serial, address), element, address, 0, size_bytes)
 
     def _copied(self, kind: str, region: Region, queue: Queue, pinned: bool = False, waits: bool = False) -> None:
         self.ledger.add(Copy(kind, region.address, region.size_bytes, region.span_bytes, pinned, waits, queue=queue))

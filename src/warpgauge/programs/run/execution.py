@@ -9,16 +9,12 @@ from warpgauge.engine.emulate.faults import KernelFault, explain
 from warpgauge.engine.emulate.machine import Stopped
 from warpgauge.engine.emulate.state import Status
 from warpgauge.engine.execute.grid import Effort, run_in_place
-from warpgauge.engine.execute.matrices import FLOPS_PER_INSTRUCTION
-from warpgauge.engine.model.records import Prediction
 from warpgauge.gpu.occupancy import residency
 from warpgauge.gpu.records import Gpu
 from warpgauge.launch.records import Launch
 from warpgauge.programs.run.contents import OVER_BUDGET, Abandoned
 from warpgauge.programs.run.meter import Meter
-
-# Starting a launch takes about as long as compiled code needs for this many warp instructions.
-START_COST = 10_000
+from warpgauge.programs.run.prices import START_COST, Cost
 
 
 class Faulted(Abandoned):
@@ -30,25 +26,19 @@ class Faulted(Abandoned):
         self.address = address  # of the access, if one is the cause
 
 
-def cost_of(prediction: Prediction) -> float:
-    """About how much of the budget it takes to execute the launch that was predicted."""
-    tensor = prediction.gflops.get("tensor")
-    flops = tensor.achieved * prediction.time_us * 1000 if tensor else 0
-    return prediction.counters.warp_instructions + flops / FLOPS_PER_INSTRUCTION
-
-
-def execute(launch: Launch, gpu: Gpu, data: Mapping[int, np.ndarray], budget: int, meter: Meter) -> int:
+def execute(launch: Launch, cost: Cost, gpu: Gpu, data: Mapping[int, np.ndarray], budget: int, meter: Meter) -> int:
     """Changes `data`, the bytes of the launch's buffers by slot, and returns how much of the budget it spent."""
-    effort = Effort(max(meter.expected - START_COST, 0), progress=meter.tell)
+    effort = Effort(int(cost.instructions), progress=lambda done: meter.tell(int(done * cost.price)))
     resident = functools.partial(_resident_blocks, launch, gpu)
-    outcome = run_in_place(launch, data, sms=gpu.sms, budget=budget, effort=effort, resident=resident)
+    outcome = run_in_place(launch, data, sms=gpu.sms, budget=int(budget / cost.price), effort=effort, resident=resident)
+    spent = int(outcome.spent * cost.price)
     meter.executed += outcome.instructions
     meter.printed = outcome.printed
     if outcome.misled:  # if it stopped too, it may have gone astray only for that
-        raise Abandoned(outcome.misled, outcome.spent)
+        raise Abandoned(outcome.misled, spent)
     if outcome.stopped:
-        raise _abandoned(outcome.stopped, outcome.spent)
-    return START_COST + outcome.spent
+        raise _abandoned(outcome.stopped, spent)
+    return START_COST + spent
 
 
 def _resident_blocks(launch: Launch, gpu: Gpu) -> int:

@@ -11,16 +11,16 @@ from warpgauge.engine.execute.grid import UNSHARED_PRICE
 from warpgauge.programs.run.contents import OVER_BUDGET, Executor
 from warpgauge.programs.run.memory import Halt
 from warpgauge.programs.run.placeholders import Placeholders
+from warpgauge.programs.run.prices import UNITS_PER_SECOND
 from warpgauge.programs.run.records import HOST, Stale, some_names
 
-_INSTRUCTIONS_PER_SECOND = 400_000_000  # roughly, on two cores
 _ESTIMATE_MARGIN = 1.2  # a launch's cost is estimated from a sample of its blocks
 # A program that keeps reading results may be in a loop, whose length nothing tells.
 _READS_OF_A_LOOP = 3
 _LOOP_MARGIN = 10
 # Under --timing-only, a program that gets more placeholders than this may be waiting for a value that never comes.
 _MOST_STALE_READS = 100_000
-_MOST_STALE_BYTES = 64 << 30
+_MOST_STALE_BYTES = 64 << 30  # since the latest prediction
 _STALE_READS_SHARE = 0.1  # of a limit of launches, which replaces both
 TIMING_ONLY = "--timing-only goes on regardless: it predicts the times, and the program's output means nothing."
 
@@ -50,6 +50,10 @@ class Handover:
         """`stale` has the sources of missing results, each with the reason."""
         for cause in stale.items():
             self._needed_by[cause][needed_by] = None
+
+    def note_prediction(self) -> None:
+        """A program that launches something new is getting on, however much it has read."""
+        self._stale_bytes = 0
 
     def to_host(self, stale: Mapping[str, str], what: str = "read results", size_bytes: int = 0) -> None:
         """Comes before the host is given anything. It raises Halt if that lacks results and must not."""
@@ -81,7 +85,7 @@ class Handover:
         # Only running them shows whether their blocks can be shared among cores.
         self.needed_budget = _rounded_up(likely if in_loop else likely * UNSHARED_PRICE)
         option = f"--budget {self.needed_budget:.1e}".replace(".0e", "e").replace("e+0", "e").replace("e+", "e")
-        time = _rough_time(likely / _INSTRUCTIONS_PER_SECOND)
+        time = _rough_time(likely / UNITS_PER_SECOND)
         return [
             f"Its launches so far take about {demand:,} warp instructions. The budget is {self._executor.budget:,}.",
             f"It keeps reading results, as a loop does, so it will need more: try {option}, which takes up to {time}."

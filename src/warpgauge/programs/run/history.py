@@ -1,5 +1,6 @@
 """The launches of one kernel. Repeats are predicted once, and of many that differ, some stand for the rest."""
 
+import itertools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from warpgauge.engine.model.records import Prediction
 from warpgauge.engine.sample.l2_contents import L2Contents
 from warpgauge.gpu.records import Gpu
 from warpgauge.programs.run.invocation import Invocation
+from warpgauge.programs.run.prices import Cost
 from warpgauge.programs.run.sharing import Demand, kernel_demand, plain_demand
 
 # Every different launch is predicted up to this many. After that, the gaps grow to this share of those so far.
@@ -29,6 +31,9 @@ _AMPLE_PREDICTIONS = 64
 # And once a kernel's predictions have simulated this many warp instructions, each gap is as long as all before it.
 _AMPLE_INSTRUCTIONS = 10_000_000
 _WIDEST_GAP_SHARE = 1
+# Once they have taken this much of the emulator's work, about ten seconds', the gaps grow with the square of that work.
+_AMPLE_WORK = 250_000_000
+_SAME_TIME_RATIO = 1.25
 _FREQUENT_SHARE = 1 / 32  # of a kernel's launches. One that comes back so often is predicted in any case
 # So many different launches of a kernel are told apart. Later ones that are alike are taken together, in batches of up
 # to this share of those so far, so that time and memory grow only with the logarithm of their number.
@@ -44,6 +49,7 @@ class Sample:
     blocks: int
     ordinal: int  # among the kernel's different launches
     left_in_l2: L2Contents
+    block_cost: Cost  # of executing it
     capture: str = ""
     sizes: tuple[int, ...] = ()
     measured_us: float | None = None
@@ -91,6 +97,8 @@ class History:
     has_faulted: bool = False  # in a prediction, so that its launches must be run to see whether they do
     exhibits: list[Exhibit] = field(default_factory=list)  # the costliest launch before the latest, and the latest
     launches: int = 0
+    work: int = 0  # that its predictions took, in the emulator's units
+    is_thinned: bool = False  # whether that has cost a launch its prediction
     _agreeing: int = 0
     _simulated: int = 0  # warp instructions
     _different: int = 0  # launches
@@ -135,7 +143,8 @@ class History:
             return False
         if entry.count > 1:
             return not entry.is_batch and self._is_worth_its_own(entry.count, predictions)
-        if not self._shaped(entry) or self._has_new_size(entry):
+        new_sizes = self._new_sizes(entry)
+        if not self._shaped(entry) or not all(map(self._is_not_worth_following, new_sizes)):
             return True
         if predictions < _AMPLE_PREDICTIONS and not self._as_long(entry, _AS_LONG_RATIO):
             return True
@@ -146,7 +155,12 @@ class History:
         if self._simulated > _AMPLE_INSTRUCTIONS:
             share = _WIDEST_GAP_SHARE
         share *= max(predictions / _AMPLE_PREDICTIONS, 1) ** 2
-        return entry.ordinal - self.samples[-1].ordinal >= share * self.samples[-1].ordinal
+        gap_share = entry.ordinal / self.samples[-1].ordinal - 1
+        is_due = bool(new_sizes) or entry.ordinal - self.samples[-1].ordinal >= share * self.samples[-1].ordinal
+        if is_due and self.work > _AMPLE_WORK and gap_share < (self.work / _AMPLE_WORK) ** 2:
+            self.is_thinned = True
+            return False
+        return is_due
 
     def _is_worth_its_own(self, repeats: int, predictions: int) -> bool:
         """Whether a launch that keeps coming back gets a prediction. That is asked each time that its count doubles."""
@@ -232,10 +246,25 @@ class History:
         as_long = self._as_long(entry, _AS_LONG_RATIO) or self._as_long(entry, _CLOSE_RATIO) or self._shaped(entry)
         return [x for x in as_long if all(map(_are_close, x.sizes, entry.sizes))] or as_long
 
-    def _has_new_size(self, entry: Entry) -> bool:
-        """Small launches all agree, and so say nothing of a larger one in the same grid."""
-        seen = zip(*(x.sizes for x in self.samples), strict=True)
-        return not all(any(_are_close(x, size) for x in each) for size, each in zip(entry.sizes, seen, strict=True))
+    def _new_sizes(self, entry: Entry) -> list[int]:
+        """The places of its sizes that no sample has. Small launches all agree, and so say nothing of a larger one."""
+        return [
+            place
+            for place, size in enumerate(entry.sizes)
+            if not any(_are_close(x.sizes[place], size) for x in self.samples)
+        ]
+
+    def _is_not_worth_following(self, place: int) -> bool:
+        """Whether predictions are slow, and two of the longest launches differ in this size but hardly in time."""
+        if self.work <= _AMPLE_WORK:
+            return False
+        longest_us = max(x.prediction.time_us for x in self.samples)
+        long = [x for x in self.samples if x.prediction.time_us > longest_us / 2]
+        return any(
+            not _are_close(a.sizes[place], b.sizes[place])
+            and _are_close(a.prediction.time_us, b.prediction.time_us, _SAME_TIME_RATIO)
+            for a, b in itertools.combinations(long, 2)
+        )
 
 
 def _is_same_block(first: Sequence[int], second: Sequence[int]) -> bool:
@@ -245,7 +274,7 @@ def _is_same_block(first: Sequence[int], second: Sequence[int]) -> bool:
     return (first[0] - 1) // LANES == (second[0] - 1) // LANES and abs(first[0] / second[0] - 1) < _FEW_THREADS_SHARE
 
 
-def _are_close(first: int, second: int, ratio: float = _CLOSE_RATIO) -> bool:
+def _are_close(first: float, second: float, ratio: float = _CLOSE_RATIO) -> bool:
     return first <= second * ratio and second <= first * ratio
 
 

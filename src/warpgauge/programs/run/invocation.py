@@ -17,9 +17,9 @@ from warpgauge.kernel.records import Kernel
 from warpgauge.launch.memory import POINTER_BYTES
 from warpgauge.launch.records import REGION_BITS, Buffer, Launch, Pattern
 from warpgauge.programs.run.contents import Contents, Step
-from warpgauge.programs.run.execution import START_COST
 from warpgauge.programs.run.memory import Allocation, Memory, slots_pointed_to
 from warpgauge.programs.run.modules import Module
+from warpgauge.programs.run.prices import Cost
 from warpgauge.programs.run.signature import (
     NO_SLOT,
     Extent,
@@ -32,7 +32,7 @@ from warpgauge.programs.run.signature import (
 )
 
 # Runs a launch on the bytes of its buffers, within a budget, and returns what it spent.
-Execute = Callable[[Launch, Mapping[int, np.ndarray], int], int]
+Execute = Callable[[Launch, Cost, Mapping[int, np.ndarray], int], int]
 
 _VERDICT = -1  # in place of a slot: whether the launch ends without a fault
 _PROBE_BUDGET = 50_000
@@ -187,6 +187,17 @@ class Invocation:
             self.loaded.probed[key] = self._first_blocks_instructions(gpu)
         return self.loaded.probed[key], *self.magnitudes()
 
+    def written_pointers(self) -> list[tuple[int, str]] | None:
+        """The addresses through which it writes, each with its elements' type code or "". None if it loads some."""
+        if self.reach.written_places is None:
+            return None
+        kernel = self.loaded.kernel
+        signature = self.loaded.signature
+        words = signature.wide_parameters.unpack_from(self.parameters) + self._constants.wide_words
+        addresses = dict(zip(signature.pointer_places, words, strict=True))
+        elements = {(0, kernel.parameter_offset + x.offset): x.element for x in kernel.parameters}
+        return [(addresses[place], elements.get(place, "")) for place in self.reach.written_places]
+
     def for_prediction(self, is_saved: bool) -> Launch:
         """Settles what steers it. The rest have their latest contents, if they have had any.
 
@@ -204,8 +215,8 @@ class Invocation:
                 buffers[slot] = replace(buffers[slot], pattern=Pattern.UNSPECIFIED)
         return self._launch(tuple(buffers))
 
-    def defer(self, execute: Execute, instructions: float | None, failure: str, checked: bool) -> Contents | None:
-        """Gives what it writes new contents. Without an estimate of its `instructions`, they are stale for `failure`.
+    def defer(self, execute: Execute, cost: Cost | None, failure: str, checked: bool) -> Contents | None:
+        """Gives what it writes new contents. Without an estimate of its `cost`, they are stale for `failure`.
 
         A `checked` launch also returns contents without bytes, which are settled by running it.
         """
@@ -221,22 +232,22 @@ class Invocation:
                 return inputs[min(reach.writes)] if checked and self.loaded.signature.prints else None  # for its text
         if checked:
             inputs[_VERDICT] = Contents(zeroed(0))
-        cost = START_COST + int(instructions or 0)
-        run = functools.partial(Invocation._run, self, execute)
+        known = cost or Cost()
+        run = functools.partial(Invocation._run, self, execute, known)
         step = Step(
-            self.loaded.kernel.name, run, cost, inputs, reach.reads, addresses=self.identity, lacks=self.missing
+            self.loaded.kernel.name, run, known.total, inputs, reach.reads, addresses=self.identity, lacks=self.missing
         )
         outputs = memory.executor.defer(step, reach.writes | {_VERDICT} if checked else reach.writes, identity)
-        if step.inputs and instructions is None:
+        if step.inputs and cost is None:
             memory.executor.abandon(step, failure)
         for slot in reach.writes:
             memory.replace(allocations[slot], outputs[slot])
         return outputs.get(_VERDICT)
 
-    def _run(self, execute: Execute, data: Mapping[int, np.ndarray], budget: int) -> int:
+    def _run(self, execute: Execute, cost: Cost, data: Mapping[int, np.ndarray], budget: int) -> int:
         if _VERDICT in data:
             data = {slot: x for slot, x in data.items() if slot != _VERDICT}
-        return execute(self._launch(buffers_of(self.reach, self._extents)), data, budget)
+        return execute(self._launch(buffers_of(self.reach, self._extents)), cost, data, budget)
 
     def _launch(self, buffers: tuple[Buffer, ...]) -> Launch:
         grid, block, shared_bytes, cluster = self.shape

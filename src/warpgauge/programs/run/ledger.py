@@ -9,6 +9,7 @@ import msgspec
 
 from warpgauge.base.errors import InputError
 from warpgauge.engine.emulate.faults import FAULTS_ON_GPU, KernelFault
+from warpgauge.engine.emulate.machine import work_so_far
 from warpgauge.engine.model.describe import describe
 from warpgauge.engine.pipeline import estimate_launch
 from warpgauge.engine.sample import l2_contents
@@ -18,6 +19,7 @@ from warpgauge.launch.checks import check_launch
 from warpgauge.launch.records import Launch
 from warpgauge.programs.run.cached_ranges import CachedRanges
 from warpgauge.programs.run.history import Entry, Exhibit, History, Sample
+from warpgauge.programs.run.prices import cost_of_block
 from warpgauge.programs.run.records import CopyTotal, Schedule
 from warpgauge.programs.run.schedule import ScheduleKeeper
 from warpgauge.programs.run.timeline import TO_DEVICE, TO_HOST, Copy, Follow, Queue, Record, Timeline, Wait, copy_us
@@ -54,6 +56,7 @@ class Ledger:
         self.timeline = Timeline(gpu)  # with the times known so far
         self.l2 = CachedRanges(gpu)
         self.predictions = 0
+        self.prediction_work = 0  # in the emulator's units
         self._keeps_events = keeps_events
         self._numbers: dict[Event, int] = {}  # of the different events
         self._order = array("I")
@@ -91,6 +94,7 @@ class Ledger:
     ) -> Exhibit | None:
         """A failure goes into the history."""
         self.predictions += 1
+        work_before = work_so_far.get()
         try:
             check_launch(self.gpu.limits, launch)
             case = estimate_launch(launch, self.gpu, warm, budget)
@@ -98,9 +102,14 @@ class Ledger:
             history.failures.append(str(error))
             history.has_faulted |= isinstance(error, KernelFault)
             return None
+        finally:
+            history.work += work_so_far.get() - work_before
+            self.prediction_work += work_so_far.get() - work_before
         prediction = describe(case.baseline, "warm" if warm else "cold")
         history.has_faulted |= any(FAULTS_ON_GPU in warning for warning in prediction.warnings)
-        sample = Sample(prediction, launch.blocks, entry.ordinal, case.scenario.trace.footprint.left_in_l2)
+        trace = case.scenario.trace
+        cost = cost_of_block(prediction, trace.counts, launch.blocks)
+        sample = Sample(prediction, launch.blocks, entry.ordinal, trace.footprint.left_in_l2, cost)
         return history.add(entry, sample, case)
 
     def add(self, event: Event) -> None:

@@ -357,6 +357,11 @@ class Memory:
             else:
                 x.used_unchecked = True
 
+    def note_pooled_write(self, address: int) -> None:
+        """For a copy on the device, whose source may be stale."""
+        if (x := self.shared.get(slot_of(address))) and x.pool:
+            x.pool.note_writes([(address, "")])
+
     def before_host_writes(self, address: int) -> None:
         """A shared pool has no older copy, so the pending steps that use it must run first."""
         x = self.shared.get(slot_of(address))
@@ -368,8 +373,8 @@ class Memory:
     def give_to_host(self) -> list[tuple[Allocation | None, Mapping[str, str]]]:
         """After a wait, the host may read and write all that it shares.
 
-        Returns each allocation that has changed, with the results that it lacks. It is None where there is no
-        one allocation that placeholders could fill.
+        Returns each allocation that has changed, with the results that it lacks. It is None where
+        placeholders would not help.
         """
         given: list[tuple[Allocation | None, Mapping[str, str]]] = []
         for x in self.shared.values():
@@ -377,7 +382,7 @@ class Memory:
                 continue
             if x.pool:
                 self.before_host_writes(x.address)
-                given += [(None, x.contents.stale)] * (x.published is not x.contents)
+                given += [(x, x.contents.stale)] * (x.published is not x.contents)
                 x.published = x.contents
             elif (x.used_unchecked or x.published is not x.contents) and self._merge_from_host(x) and x.used_unchecked:
                 given.append((None, _MISSED_CHANGE))

@@ -5,7 +5,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 
-from warpgauge.launch.records import MAX_BUFFER_BYTES, MAX_BUFFERS, buffer_address
+from warpgauge.launch.records import MAX_BUFFER_BYTES, MAX_BUFFERS, REGION_BITS, buffer_address
 
 _ALIGNMENT_BYTES = 256  # as CUDA promises
 _SIZE_BITS = 4  # a place's size is rounded up to so many, so that others of about that size can use it later
@@ -73,10 +73,15 @@ class Spans:
         self.sizes.clear()
         self._starts.clear()
 
+    def start_from(self, address: int) -> int:
+        """The start of the last one that starts at or before the address, or -1."""
+        index = bisect.bisect_right(self._starts, address)
+        return self._starts[index - 1] if index else -1
+
     def end_from(self, address: int) -> int:
         """The end of the last one that starts at or before the address, or -1."""
-        index = bisect.bisect_right(self._starts, address)
-        return (start := self._starts[index - 1]) + self.sizes[start] if index else -1
+        start = self.start_from(address)
+        return start + self.sizes.get(start, 0)
 
     def overlaps(self, address: int, size_bytes: int = 1) -> bool:
         return self.end_from(address + size_bytes - 1) > address
@@ -87,9 +92,12 @@ class Pool:
 
     def __init__(self, slot: int, size_bytes: int) -> None:
         self.members = Spans()
+        self._slot = slot
         self._unused = buffer_address(slot)  # from here on, no place has been given out yet
         self._end = self._unused + size_bytes
         self._freed: defaultdict[int, list[int]] = defaultdict(list)  # addresses, by their places' sizes
+        self._written: dict[int, str] = {}  # the type code of each member that the device may have written, or ""
+        self._is_all_written = False
 
     def place(self, size_bytes: int) -> int | None:
         """The address of a new allocation, if there is room."""
@@ -108,7 +116,24 @@ class Pool:
         """Returns the allocation's size, or 0 if none starts there."""
         if size_bytes := self.members.remove(address):
             self._freed[_rounded(size_bytes)].append(address)
+            self._written.pop(address, None)
         return size_bytes
+
+    def note_writes(self, pointers: Iterable[tuple[int, str]] | None) -> None:
+        """The device may write through these, each with its type code. Without any that are known, it may anywhere."""
+        self._is_all_written |= pointers is None
+        for address, element in pointers or ():
+            if self.members.overlaps(address):
+                self._written[self.members.start_from(address)] = element
+            elif address >> REGION_BITS == buffer_address(self._slot) >> REGION_BITS:  # as one that counts from 1
+                self._is_all_written = True
+
+    def take_written(self) -> dict[int, str]:
+        """The members that were noted since the last call, by their addresses."""
+        written = dict.fromkeys(self.members.sizes if self._is_all_written else (), "") | self._written
+        self._written = {}
+        self._is_all_written = False
+        return written
 
 
 def _rounded(size_bytes: int) -> int:

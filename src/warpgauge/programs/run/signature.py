@@ -83,6 +83,9 @@ class Reach:
         self.reads = self._slots(uses.reads)
         self.writes = self._slots(uses.writes)
         self.steering = self._slots(uses.steering)
+        # Those of the pointers through which it writes, unless it loads some from memory.
+        written = {(bank, _aligned(offset, POINTER_BYTES)) for roots in uses.writes for bank, offset in roots}
+        self.written_places = None if any(map(self._is_loaded, uses.writes)) else sorted(written & set(self._pointees))
         self.touched = self.reads | self.writes
         self.may_repeat = bool(self.writes) and self.reads.isdisjoint(self.writes)  # without changing anything
         self.is_number = tuple(not self._pointed_to([x]) for x in signature.steering_places)

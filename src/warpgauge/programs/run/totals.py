@@ -77,6 +77,11 @@ def _kernel(history: History, advice: bool, is_costly: bool) -> KernelTotal:
         example = with_details(exhibit.case, exhibit.entry.own.prediction, advice and is_costly, listing=is_costly)
     # Those of its other launches differ only in their numbers.
     warnings = {" ".join(x.split()[:5]): x for sample in history.samples for x in sample.prediction.warnings}
+    if history.is_thinned:
+        warnings["thinned"] = (
+            f"Its predictions are slow, so only {len(history.samples)} stand for its {history.launches:,} launches. "
+            "The total is in doubt if the others differ much."
+        )
     return KernelTotal(
         name=history.name,
         launches=history.launches,
