@@ -10,7 +10,8 @@ from warpgauge.engine.emulate.microop import LANES
 from warpgauge.engine.emulate.spaces import Element, MemoryOp, Space
 from warpgauge.engine.execute import atomics
 from warpgauge.engine.execute.fields import WORDS, Fields, region_of
-from warpgauge.engine.execute.ir import I32, VOID, Value, joined
+from warpgauge.engine.execute.ir.kinds import I32, VOID
+from warpgauge.engine.execute.ir.values import Value, joined
 from warpgauge.engine.execute.routines import (
     Group,
     are_zero,

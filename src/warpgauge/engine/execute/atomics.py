@@ -11,7 +11,8 @@ from warpgauge.engine.emulate.spaces import Element, MemoryOp, Space
 from warpgauge.engine.emulate.spaces import Function as Atomic
 from warpgauge.engine.execute.fields import Fields
 from warpgauge.engine.execute.formats import decoded, single_word, zero_like
-from warpgauge.engine.execute.ir import POINTER, VOID, Function, Type, Value, joined
+from warpgauge.engine.execute.ir.kinds import POINTER, VOID, Type
+from warpgauge.engine.execute.ir.values import Function, Value, joined
 from warpgauge.engine.execute.routines import (
     GROUP_TYPES,
     Group,

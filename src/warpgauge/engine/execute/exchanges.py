@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from warpgauge.engine.emulate.context import GROUP_LANES
 from warpgauge.engine.emulate.microop import LANES
 from warpgauge.engine.emulate.modes import Flag, Reduction, Shuffle
-from warpgauge.engine.execute.ir import Value
+from warpgauge.engine.execute.ir.values import Value
 from warpgauge.engine.execute.routines import permuted, split_words
 
 _LAST = LANES - 1

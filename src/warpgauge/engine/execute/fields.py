@@ -5,7 +5,8 @@ from __future__ import annotations
 from warpgauge.base.structs import Struct
 from warpgauge.engine.emulate.context import GROUP_LANES, REGIONS, Region
 from warpgauge.engine.emulate.microop import LANES
-from warpgauge.engine.execute.ir import I64, POINTER, Type, Value
+from warpgauge.engine.execute.ir.kinds import I64, POINTER, Type
+from warpgauge.engine.execute.ir.values import Value
 from warpgauge.launch.records import REGION_BITS
 
 ROW_BYTES = 4 * LANES

@@ -19,7 +19,7 @@ from warpgauge.engine.execute.formats import (
     zero_like,
 )
 from warpgauge.engine.execute.integers import ORDERED, PREDICATES, Meaning, halves
-from warpgauge.engine.execute.ir import Value
+from warpgauge.engine.execute.ir.values import Value
 from warpgauge.engine.execute.special import FUNCTIONS
 
 _TO_WHOLE: dict[int, str] = {

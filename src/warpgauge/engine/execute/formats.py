@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from warpgauge.engine.emulate.floats import Format, Rounding
 from warpgauge.engine.emulate.modes import Flag
 from warpgauge.engine.execute.integers import halves, paired
-from warpgauge.engine.execute.ir import Value
+from warpgauge.engine.execute.ir.values import Value
 
 SMALLEST_NORMAL = {Format.F16: 2.0**-14, Format.F64: 2.0**-1022} | dict.fromkeys(
     (Format.BF16, Format.TF32, Format.F32), 2.0**-126

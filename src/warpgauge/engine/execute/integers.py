@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from warpgauge.engine.emulate.microop import Op
 from warpgauge.engine.emulate.modes import Flag, Relation
-from warpgauge.engine.execute.ir import Value
+from warpgauge.engine.execute.ir.values import Value
 
 # Gives a micro-op's results from its mode and its sources, of which missing ones are zero. All are words.
 Meaning = Callable[[int, Sequence[Value]], Sequence[Value]]

@@ -9,7 +9,7 @@ import threading
 import llvmlite.binding as llvm
 
 from warpgauge.base.cache import CacheFolder
-from warpgauge.engine.execute.ir import Function
+from warpgauge.engine.execute.ir.values import Function
 
 # The same code on every host, so that what was tested is what runs. With AVX-512, LLVM 22 also miscompiles a masked
 # `vpternlog`, as in fmodf.

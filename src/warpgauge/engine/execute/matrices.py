@@ -17,7 +17,8 @@ from warpgauge.engine.emulate.opcodes.matrices import NUMBER_BYTES, TILE, Number
 from warpgauge.engine.emulate.spaces import SHARED_BUFFER, MemoryOp, Space, window
 from warpgauge.engine.execute.fields import ROW_BYTES, WHOLE_ROW, WORDS, Fields
 from warpgauge.engine.execute.formats import decoded, encoded
-from warpgauge.engine.execute.ir import I32, I64, POINTER, VOID, Function, Type, Value, joined
+from warpgauge.engine.execute.ir.kinds import I32, I64, POINTER, VOID, Type
+from warpgauge.engine.execute.ir.values import Function, Value, joined
 from warpgauge.engine.execute.routines import GROUP_TYPES, Group, host_addresses
 
 FLOPS_PER_INSTRUCTION = 128  # of products, that take the time of an ordinary warp instruction

@@ -14,7 +14,9 @@ from warpgauge.engine.emulate.builder import literal_value
 from warpgauge.engine.emulate.context import GROUP_LANES
 from warpgauge.engine.emulate.microop import DISCARD, LANES, Row
 from warpgauge.engine.execute.fields import ROW_BYTES, WHOLE_ROW, WORDS
-from warpgauge.engine.execute.ir import I32, Function, Lines, Value
+from warpgauge.engine.execute.ir.body import Lines
+from warpgauge.engine.execute.ir.kinds import I32
+from warpgauge.engine.execute.ir.values import Function, Value
 
 _UNIFORM_ROWS = ("U", "c[", "SR_CTAID", "SR_VIRTUALSMID", "SR_CgaCtaId", "SR_SWIN")
 

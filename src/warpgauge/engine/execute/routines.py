@@ -14,7 +14,8 @@ from warpgauge.engine.emulate.spaces import Element, MemoryOp, Space
 from warpgauge.engine.emulate.state import Status
 from warpgauge.engine.execute.fields import WORDS, Fields, region_of
 from warpgauge.engine.execute.integers import paired
-from warpgauge.engine.execute.ir import I32, I64, POINTER, VOID, Function, Type, Value, joined
+from warpgauge.engine.execute.ir.kinds import I32, I64, POINTER, VOID, Type
+from warpgauge.engine.execute.ir.values import Function, Value, joined
 
 _ADDRESSES = Type("i64", GROUP_LANES)
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from warpgauge.engine.emulate.modes import Special
-from warpgauge.engine.execute.ir import Value
+from warpgauge.engine.execute.ir.values import Value
 
 _FRACTION_BITS = 52
 _BIAS = 1023

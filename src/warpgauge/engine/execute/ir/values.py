@@ -1,52 +1,16 @@
-"""Writes LLVM functions from Python expressions.
-
-`a + 1` on a `Value` appends an instruction to its function. A scalar beside a vector is broadcast, so one formula
-serves for a warp's lanes and for a value that they share. Integers are unsigned unless a method says otherwise.
-"""
+"""Values, whose operators write LLVM's instructions, and the function that those go into."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
-import hashlib
-import itertools
 import struct
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-_FLOAT_BITS = {"half": 16, "float": 32, "double": 64}
-_OWN_NAME = "@self"
-
-
-class Type(NamedTuple):
-    element: str  # as LLVM spells it: "i32", "float", "ptr"
-    lanes: int = 1
-
-    def __str__(self) -> str:
-        return self.element if self.lanes == 1 else f"<{self.lanes} x {self.element}>"
-
-    @property
-    def is_float(self) -> bool:
-        return self.element in _FLOAT_BITS
-
-    @property
-    def bits(self) -> int:
-        """Of one element."""
-        return 64 if self.element == "ptr" else _FLOAT_BITS.get(self.element) or int(self.element[1:])
-
-    @property
-    def suffix(self) -> str:
-        """As the names of LLVM's intrinsics spell it."""
-        return f"{f'v{self.lanes}' * (self.lanes > 1)}{'f' if self.is_float else 'i'}{self.bits}"
-
-
-I32 = Type("i32")
-I64 = Type("i64")
-POINTER = Type("ptr")
-VOID = Type("void")
+from warpgauge.engine.execute.ir.body import Body
+from warpgauge.engine.execute.ir.kinds import I32, I64, POINTER, VOID, Type
 
 Operand: TypeAlias = "Value | float"
-Lines: TypeAlias = "list[str | Lines]"
 
 
 def _operator(integer: str, floating: str = "", *, reflected: bool = False) -> Callable[[Value, Operand], Value]:
@@ -205,21 +169,12 @@ def joined(parts: Sequence[Value]) -> Value:
     return low.shuffled(range(2 * low.lanes), high)
 
 
-class Function:
+class Function(Body[Value]):
     """Pure instructions are written once however often they are asked for, and before a loop if they can be."""
 
     def __init__(self, result: Type, *parameters: Type) -> None:
-        self.result = result
-        self.arguments = [Value(self, kind, f"%a{number}", invariant=True) for number, kind in enumerate(parameters)]
+        super().__init__(result, [Value(self, kind, f"%a{x}", invariant=True) for x, kind in enumerate(parameters)])
         self.callees: dict[Function, None] = {}
-        self._declarations: dict[str, None] = {}
-        self._variables: Lines = []
-        self._lines: Lines = []
-        self._body: Lines = ["entry:", self._variables, self._lines]
-        self._block = "entry"
-        self._numbers = itertools.count()
-        self._known: list[dict[str, Value]] = [{}]  # the pure instructions that are available, by nesting
-        self._before_loop: tuple[Lines, dict[str, Value]] | None = None
 
     def constant(self, number: float, kind: Type) -> Value:
         text = _spelled(number, Type(kind.element))
@@ -290,16 +245,6 @@ class Function:
             self.effect(self.result, f"musttail call {self.result} {function.text}({', '.join(map(str, arguments))})")
         )
 
-    @contextlib.contextmanager
-    def when(self, condition: Value, *, likely: bool | None = None) -> Iterator[None]:
-        """What is written within runs only if the condition holds."""
-        inside = self._label()
-        after = self._label()
-        self._branch(condition, inside, after, likely)
-        with self._scope():
-            yield
-        self._end_block(f"br label %{after}", after)
-
     def choose(self, condition: Value, usual: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
         """The result of one of two pieces of code, of which only that one runs."""
         first = self._label()
@@ -331,74 +276,11 @@ class Function:
             self._end_block(f"br {index + step < end}, label %{head}, label %{after}", after)
         self._before_loop = None
 
-    def place(self) -> Lines:
-        """Marks where the next instruction would go, for `at`."""
-        place: Lines = []
-        self._lines.append(place)
-        return place
-
-    @contextlib.contextmanager
-    def at(self, place: Lines) -> Iterator[None]:
-        """Writes code without branches in an earlier place of this loop. It must use only values from before there."""
-        saved = self._lines, self._known
-        self._lines = place
-        self._known = [self._known[0], {}]
-        yield
-        self._lines, self._known = saved
-
-    @contextlib.contextmanager
-    def before_loop(self) -> Iterator[None]:
-        """Writes code that runs once, before the loop that is being written. It must use only invariant values."""
-        if not self._before_loop:
-            yield
-            return
-        saved = self._lines, self._known, self._before_loop, self._block
-        self._lines, known = self._before_loop
-        self._known = [known]
-        self._before_loop = None
-        yield
-        self._lines, self._known, self._before_loop, self._block = saved
-
-    @functools.cached_property
-    def name(self) -> str:
-        """It follows from the code, which must be complete."""
-        return f"warpgauge_{hashlib.sha256(self._text.encode()).hexdigest()[:32]}"
-
-    def __str__(self) -> str:
-        return self._text.replace(_OWN_NAME, f"@{self.name}")
-
-    @functools.cached_property
-    def _text(self) -> str:
-        head = f"define {self.result} {_OWN_NAME}({', '.join(map(str, self.arguments))}) nounwind {{"
-        weights = (f'!{x} = !{{!"branch_weights", i32 {100**x}, i32 {100 ** (1 - x)}}}' for x in (0, 1))
-        return "\n".join([*self._declarations, head, *_flattened(self._body), "unreachable\n}", *weights])
-
-    @property
-    def _is_outermost(self) -> bool:
-        return len(self._known) == 1
-
     def _named(self, kind: Type, *, invariant: bool) -> Value:
         return Value(self, kind, f"%v{next(self._numbers)}", invariant=invariant)
 
-    def _label(self) -> str:
-        return f"b{next(self._numbers)}"
-
     def _declare(self, name: str, result: Type, arguments: Sequence[Value]) -> None:
         self._declarations[f"declare {result} {name}({', '.join(str(x.type) for x in arguments)}) nounwind"] = None
-
-    def _branch(self, condition: Value, if_true: str, if_false: str, likely: bool | None) -> None:
-        weights = "" if likely is None else f", !prof !{int(likely)}"
-        self._end_block(f"br {condition}, label %{if_true}, label %{if_false}{weights}", if_true)
-
-    def _end_block(self, terminator: str, following: str = "") -> None:
-        self._block = following or self._label()
-        self._lines += [terminator, f"{self._block}:"]
-
-    @contextlib.contextmanager
-    def _scope(self) -> Iterator[None]:
-        self._known.append({})
-        yield
-        self._known.pop()
 
 
 def _spelled(number: float, kind: Type) -> str:
@@ -406,11 +288,3 @@ def _spelled(number: float, kind: Type) -> str:
         exact = struct.unpack("f", struct.pack("f", number))[0] if kind.element == "float" else number
         return f"0x{struct.pack('>d', exact).hex()}"
     return str(int(number) % (1 << kind.bits))
-
-
-def _flattened(lines: Lines) -> Iterator[str]:
-    for line in lines:
-        if isinstance(line, str):
-            yield line
-        else:
-            yield from _flattened(line)
