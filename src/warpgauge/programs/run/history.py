@@ -31,8 +31,8 @@ _AMPLE_PREDICTIONS = 64
 # And once a kernel's predictions have simulated this many warp instructions, each gap is as long as all before it.
 _AMPLE_INSTRUCTIONS = 10_000_000
 _WIDEST_GAP_SHARE = 1
-# Once they have taken this much of the emulator's work, about ten seconds', the gaps grow with the square of that work.
-_AMPLE_WORK = 250_000_000
+# Once they have taken this much of the emulator's work, about eight seconds', the gaps grow with its square.
+_AMPLE_WORK = 200_000_000
 _SAME_TIME_RATIO = 1.25
 _FREQUENT_SHARE = 1 / 32  # of a kernel's launches. One that comes back so often is predicted in any case
 # So many different launches of a kernel are told apart. Later ones that are alike are taken together, in batches of up
