@@ -120,6 +120,12 @@ def test_blocks_that_must_run_in_order_cost_twice_as_much_on_any_number_of_cores
     assert shared.spent < 1.5 * shared.instructions and in_order.spent >= 2 * in_order.instructions
 
 
+def test_blocks_in_order_that_would_exceed_the_budget_do_not_start():
+    assert not outcome_of(launch_of("sums", FLOATS, "f32:3"), Effort(LONG), budget=LONG).is_refused
+    outcome = outcome_of(launch_of("scatters", PLACES, "i32:100"), Effort(LONG), budget=LONG)
+    assert (outcome.is_refused, outcome.instructions) == (True, 0)
+
+
 def test_both_ways_count_the_same_instructions_and_clock():
     launch = launch_of("pauses", f"i64:{THREADS}", 10_000, blocks=1)
     interpreted, compiled = (execute(launch, effort=Effort(compiles=x))[0].view("i8") for x in (False, True))

@@ -46,7 +46,7 @@ def run(
     ] = None,
     budget: Annotated[
         str | None,
-        typer.Option(metavar="COUNT", help="The most work for results, in warp instructions. [default: 8e10]"),
+        typer.Option(metavar="COUNT", help="The most work for results, in warp instructions. [default: 7e10]"),
     ] = None,
     timing_only: Annotated[
         bool,

@@ -110,13 +110,19 @@ class GroupAccess:
         function = self._function
         data = self._data(words)
         is_in_order, pointer = self._stepping_by(access.width)
-        if self._active:
-            is_in_order = is_in_order & self._active.all()
-        with function.when(is_in_order, likely=True):
+        is_plain = is_in_order & self._active.all() if self._active else is_in_order
+        with function.when(is_plain, likely=True):
             self._prefetch(pointer)
             pointer.store(to_memory_order(data, access))
-        with function.when(~is_in_order & self._active.any() if self._active else ~is_in_order, likely=False):
-            function.call(scatter(access), *self._group(), data)
+        with function.when(~is_plain & self._active.any() if self._active else ~is_plain, likely=False):
+            if self._active and access.width == 4:
+                with function.when(is_in_order):
+                    mask = self._active.to("i32", signed=True)
+                    function.intrinsic("x86.avx2.maskstore.d.256", VOID, pointer, mask, data)
+                with function.when(~is_in_order):
+                    function.call(scatter(access), *self._group(), data)
+            else:
+                function.call(scatter(access), *self._group(), data)
 
     def update(self, words: Sequence[Value], *, is_read: bool, may_defer: bool) -> list[Value]:
         """An atomic. A compare-and-swap has the words of the expected value first."""

@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
     printed: bytes = b""
     stopped: Stopped | None = None  # if it did not finish
     misled: str | None = None  # says which branch or address took a value that is not computed
+    is_refused: bool = False  # nothing ran, since on one core it would exceed the budget
 
 
 class Batches:

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from warpgauge.base.errors import InputError
 from warpgauge.engine.emulate.faults import explain
 from warpgauge.engine.emulate.machine import NEVER, Machine
 from warpgauge.engine.emulate.program import program_of
@@ -70,6 +71,8 @@ def execute(launch: Launch, *, sms: int = 132, budget: int = 1 << 32, effort: Ef
     outcome = run_in_place(launch, contents, sms=sms, budget=budget, effort=effort)
     if outcome.stopped:
         raise explain(outcome.stopped)
+    if outcome.is_refused:
+        raise InputError(f"The launch would exceed the budget of {budget:,} warp instructions. Raise it.")
     return list(contents.values())
 
 
@@ -108,6 +111,8 @@ def run_in_place(
     is_shared = is_long and batch_blocks < launch.blocks and _is_independent(launch, contents, sms, history)
     count = min(effort.cores, -(-launch.blocks // batch_blocks)) if is_shared else 1
     price = UNSHARED_PRICE if is_long and not is_shared else 1
+    if effort.expected_instructions <= budget < price * effort.expected_instructions:
+        return Outcome(is_refused=True)
 
     shape = launch.kernel, launch.block, launch.cluster, launch.dynamic_shared_bytes, launch.forgiving, sms, together
     key = shape, effort.compiles

@@ -20,7 +20,7 @@ from warpgauge.programs.run.build_inputs import find_command
 from warpgauge.programs.run.meter import Progress
 from warpgauge.programs.run.records import ProgramPrediction
 
-DEFAULT_BUDGET = 80_000_000_000  # about two minutes' work for two cores
+DEFAULT_BUDGET = 70_000_000_000  # about two minutes' work for two cores
 _TIMING_ONLY_BUDGET = 10_000_000_000  # since results are then of use only where they steer the program
 
 _Path = str | os.PathLike[str]

@@ -36,6 +36,8 @@ def execute(launch: Launch, cost: Cost, gpu: Gpu, data: Mapping[int, np.ndarray]
     meter.printed = outcome.printed
     if outcome.misled:  # if it stopped too, it may have gone astray only for that
         raise Abandoned(outcome.misled, spent)
+    if outcome.is_refused:
+        raise Abandoned(OVER_BUDGET, 0)
     if outcome.stopped:
         raise _abandoned(outcome.stopped, spent)
     return START_COST + spent

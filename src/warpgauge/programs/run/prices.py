@@ -13,10 +13,12 @@ from warpgauge.engine.model.records import Prediction
 UNITS_PER_SECOND = 600_000_000  # roughly
 START_COST = 10_000  # of a launch
 
-# These were fitted to the times of public programs' kernels. See docs/execution.md.
+# These were chosen from the times of public programs' kernels. See docs/execution.md.
 _SECTOR = 0.7
-_SHARED_WAVEFRONT = 2.5
-_LOCAL_REQUEST = 4  # beside its sectors, since it goes lane by lane
+_SHARED_WAVEFRONT = 2
+_BANK_CONFLICT = 4  # beside its wavefront
+_BARRIER = 8
+_LOCAL_REQUEST = 5  # beside its sectors, since it goes lane by lane
 
 _COPIED_BYTES_PER_UNIT = 4
 _FREE_COPY_BYTES = 1 << 20
@@ -30,7 +32,7 @@ class Cost(NamedTuple):
     """Of executing one block of a launch, or all of them."""
 
     instructions: float = 0  # as the executor counts them, with its surcharge for tensor-core products
-    price: float = 1  # of each, with its share of the accesses to memory
+    price: float = 1  # of each, with its share of the barriers and the accesses to memory
 
     def times(self, blocks: int) -> "Cost":
         return Cost(self.instructions * blocks, self.price)
@@ -47,10 +49,10 @@ def cost_of_block(prediction: Prediction, counts: np.ndarray, blocks: int) -> Co
     instructions = max(prediction.counters.warp_instructions + flops / FLOPS_PER_INSTRUCTION, 1)
     # Atomics count as local requests here. They go lane by lane too.
     local_requests = counts["requests"] - counts["load_requests"] - counts["store_requests"]
-    accesses = (
-        _SECTOR * counts["sectors"] + _SHARED_WAVEFRONT * counts["shared_wavefronts"] + _LOCAL_REQUEST * local_requests
-    )
-    return Cost(instructions / blocks, 1 + float(accesses.sum()) / instructions)
+    in_shared = _SHARED_WAVEFRONT * counts["shared_wavefronts"] + _BANK_CONFLICT * counts["shared_conflicts"]
+    accesses = _SECTOR * counts["sectors"] + _LOCAL_REQUEST * local_requests + in_shared
+    surcharge = float(accesses.sum()) + _BARRIER * prediction.counters.barrier_instructions
+    return Cost(instructions / blocks, 1 + surcharge / instructions)
 
 
 def cost_of_copy(size_bytes: int) -> int:
