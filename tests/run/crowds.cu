@@ -21,6 +21,10 @@ __global__ void spin(float* out, int steps) {
   out[threadIdx.x] = x;
 }
 
+__global__ void spread(int* out, int stride) {
+  for (int i = 0; i < 100; i++) out[(i * blockDim.x + threadIdx.x) * stride] = i;
+}
+
 int* allocate(std::string kind, size_t size = 64) {
   int* made = nullptr;
   kind == "device" ? cudaMalloc(&made, size) : kind == "pinned" ? cudaMallocHost(&made, size) : cudaMallocManaged(&made, size);
@@ -55,6 +59,12 @@ void launches(int count) {
 void lengthening(int count, int stride) {
   float* out = (float*)allocate("device", 128);
   for (int step = stride / 2; step < count; step += stride) spin<<<1, 32>>>(out, 1000 + step);
+}
+
+void spreads(int stride) {
+  int* out = allocate("device", 100 * 1024 * stride * sizeof(int));
+  spread<<<1, 1024>>>(out, stride);
+  printf("%d\n", get(out + 99 * 1024 * stride));
 }
 
 void table(std::string kind, int count) {
@@ -187,6 +197,7 @@ int main(int, char** argv) {
   std::string name = argv[1];
   if (name == "launches") launches(atoi(argv[2]));
   if (name == "lengthening") lengthening(atoi(argv[2]), atoi(argv[3]));
+  if (name == "spreads") spreads(atoi(argv[2]));
   if (name == "table") table(argv[2], atoi(argv[3]));
   if (name == "rewritten") rewritten();
   if (name == "uncomputed") uncomputed(argv[2]);

@@ -8,7 +8,7 @@ import pytest
 from programs import kernel, run_program
 
 import warpgauge
-from warpgauge.programs.run import device, handover, history, ledger, server
+from warpgauge.programs.run import device, handover, history, ledger, prices, server
 from warpgauge.programs.run.contents import Executor
 from warpgauge.programs.run.prices import START_COST
 from warpgauge.report.as_json import to_json
@@ -51,6 +51,33 @@ def test_ever_new_launches_are_taken_in_batches_and_their_folder_totals_the_same
     middle_us = run("lengthening", 3000, 3000)[0].kernel_time_us
     assert result.kernel_time_us == pytest.approx(3000 * middle_us, rel=0.05)
     assert warpgauge.predict_folder(tmp_path, advice=False).total_time_us == pytest.approx(result.total_time_us)
+
+
+def test_a_kernel_whose_lanes_are_far_apart_costs_more_of_the_budget():
+    assert run("spreads", 1, budget=50_000)[1] == "99"
+    refused, out = run("spreads", 8, budget=50_000)
+    assert (out, refused.executed_instructions) == ("", 0)
+    assert run("spreads", 8, budget=refused.needed_budget)[1] == "99"
+
+
+def test_slow_predictions_count_against_the_budget(monkeypatch):
+    monkeypatch.setattr(prices, "_FREE_PREDICTION_WORK", 0)
+    refused, out = run("spreads", 1, budget=50_000)
+    assert out == "" and run("spreads", 1, budget=refused.needed_budget)[1] == "99"
+
+
+def test_slow_predictions_are_fewer_and_the_report_says_so(monkeypatch):
+    usual = kernel(run("lengthening", 300, 1)[0], "spin")
+    monkeypatch.setattr(history, "_AMPLE_WORK", 1)
+    thinned = kernel(run("lengthening", 300, 1)[0], "spin")
+    assert thinned.predicted_launches < usual.predicted_launches
+    assert [any("predictions are slow" in x for x in each.warnings) for each in (usual, thinned)] == [False, True]
+
+
+def test_slow_predictions_still_follow_a_parameter_that_changes_the_time(monkeypatch):
+    expected_us = run("lengthening", 100_000, 20_000)[0].kernel_time_us
+    monkeypatch.setattr(history, "_AMPLE_WORK", 1)
+    assert run("lengthening", 100_000, 20_000)[0].kernel_time_us == pytest.approx(expected_us, rel=0.2)
 
 
 def test_launches_like_an_earlier_one_take_no_round_trip(monkeypatch):

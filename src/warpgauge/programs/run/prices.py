@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warpgauge.engine.emulate.microop import LANES
 from warpgauge.engine.execute.matrices import FLOPS_PER_INSTRUCTION
 from warpgauge.engine.model.records import Prediction
 
@@ -18,6 +19,7 @@ _SECTOR = 0.7
 _SHARED_WAVEFRONT = 2
 _BANK_CONFLICT = 4  # beside its wavefront
 _BARRIER = 8
+_IDLE_LANE = 2 / LANES  # since part of a warp runs slower than a whole one
 _LOCAL_REQUEST = 5  # beside its sectors, since it goes lane by lane
 
 _COPIED_BYTES_PER_UNIT = 4
@@ -32,7 +34,7 @@ class Cost(NamedTuple):
     """Of executing one block of a launch, or all of them."""
 
     instructions: float = 0  # as the executor counts them, with its surcharge for tensor-core products
-    price: float = 1  # of each, with its share of the barriers and the accesses to memory
+    price: float = 1  # of each, with its share of the surcharges above
 
     def times(self, blocks: int) -> "Cost":
         return Cost(self.instructions * blocks, self.price)
@@ -44,14 +46,16 @@ class Cost(NamedTuple):
 
 def cost_of_block(prediction: Prediction, counts: np.ndarray, blocks: int) -> Cost:
     """The mean of a predicted launch, whose instructions have these `Count`s."""
+    counters = prediction.counters
     tensor = prediction.gflops.get("tensor")
     flops = tensor.achieved * prediction.time_us * 1000 if tensor else 0
-    instructions = max(prediction.counters.warp_instructions + flops / FLOPS_PER_INSTRUCTION, 1)
+    instructions = max(counters.warp_instructions + flops / FLOPS_PER_INSTRUCTION, 1)
     # Atomics count as local requests here. They go lane by lane too.
     local_requests = counts["requests"] - counts["load_requests"] - counts["store_requests"]
     in_shared = _SHARED_WAVEFRONT * counts["shared_wavefronts"] + _BANK_CONFLICT * counts["shared_conflicts"]
     accesses = _SECTOR * counts["sectors"] + _LOCAL_REQUEST * local_requests + in_shared
-    surcharge = float(accesses.sum()) + _BARRIER * prediction.counters.barrier_instructions
+    idle_lanes = max(LANES * counters.warp_instructions - counters.thread_instructions, 0)
+    surcharge = float(accesses.sum()) + _BARRIER * counters.barrier_instructions + _IDLE_LANE * idle_lanes
     return Cost(instructions / blocks, 1 + surcharge / instructions)
 
 
