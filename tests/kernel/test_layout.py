@@ -1,12 +1,14 @@
 """Addresses in code and data, on what nvcc really emits. Debug and relocatable builds lay it out differently."""
 
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from warpgauge.kernel.load import CompileOptions, load_kernel
 from warpgauge.kernel.records import INSTRUCTION_BYTES, Relocation
+from warpgauge.kernel.toolchain import find_tool
 
 CALLS = Path(__file__).parent / "sources" / "calls.cu"
 RELOCATABLE = CompileOptions(flags=("-dc",))
@@ -94,3 +96,16 @@ def test_lines_are_the_users_and_shared_memory_is_the_kernels(arch, shared_offse
     assert having(kernel, "FMUL")[0].line.number == line_of("the user's own, inlined")
     assert having(kernel, "SHFL")[0].line.number == line_of("a header's, inlined")
     assert (kernel.static_shared_bytes, kernel.shared_offset, kernel.barriers) == (40, shared_offset, 1)
+
+
+def test_separately_compiled_files_each_keep_their_copy_of_a_routine(tmp_path):
+    (tmp_path / "a.cu").write_text("__device__ double half(double a, double b) { return a / b / 2; }")
+    (tmp_path / "b.cu").write_text(
+        "__device__ double half(double, double);\n__global__ void k(double* x) { *x = half(x[1], x[2]) / x[3]; }"
+    )
+    command = [find_tool("nvcc"), "-arch=sm_90", "-rdc=true", "-dlink", "-cubin", "-cudadevrt=none", "a.cu", "b.cu"]
+    subprocess.run([*command, "-o", "linked.cubin"], cwd=tmp_path, check=True)
+    kernel = load_kernel(tmp_path / "linked.cubin")
+    callees = {int(call.operands[0], 16) for call in having(kernel, "CALL")}
+    assert len(callees) == 3  # `half`, and two divisions
+    assert all(address < len(kernel.instructions) * INSTRUCTION_BYTES for address in callees)

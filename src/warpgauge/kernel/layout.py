@@ -1,13 +1,14 @@
 """Does the driver's part of loading a kernel: lays its code out from address 0, and resolves what refers to it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from warpgauge.kernel.cubin import Cubin, ElfSymbol
 from warpgauge.kernel.origin import is_library
 from warpgauge.kernel.records import INSTRUCTION_BYTES, Instruction, Relocation, SourceLine, Symbol
-from warpgauge.kernel.sass import disassemble
+from warpgauge.kernel.sass import Listing, disassemble
 from warpgauge.kernel.variables import data_sections, is_literal, variable_names
 
 _ADDRESS_BANK = 4  # where the compiler keeps the addresses of variables in global memory
@@ -17,6 +18,8 @@ _ADDRESS_OPERAND = re.compile(rf"c\[{_ADDRESS_BANK:#x}\]\[(?:(0x[0-9a-f]+)\])?")
 # `(label), 32@lo(variable), 32@hi((function + label@srel)), 32@lo(fun@fdesc(kernel))
 _REFERENCE = re.compile(r"(?:`|32@(?P<half>lo|hi))(?P<sum>\((?:[^()]|\([^()]*\))*\))")
 _TERM = re.compile(r"(?:\w+@\w*(?=\())|([^\s()+]+)")
+# Each separately compiled file has its own copy of a routine such as division's, and nvdisasm numbers the later ones.
+_COPY_NUMBER = re.compile(r"__\d+\Z")
 _FIRST_FUNCTION_POINTER = 0x40000000  # beyond any kernel's code
 COPY_PREFIX = "copy of "  # of the name of a variable in global memory that stands for a `__constant__` one
 
@@ -136,7 +139,10 @@ class Layout:
         listings = disassemble(self._cubin.image, [owner.number for owner in owners.values()])
         callees = tuple(sorted(self._code_address(x) for x in self.functions if not x.is_kernel))
         for section, start in self._starts.items():
-            listing = listings[self._cubin.sections[section].name]
+            listing = self._listing_of(section, listings)
+            targets_at = defaultdict(list)
+            for relocation in self._cubin.relocations.get(section, ()):
+                targets_at[relocation.offset // INSTRUCTION_BYTES].append(relocation.symbol)
             if len(listing.instructions) * INSTRUCTION_BYTES != self._cubin.sections[section].size:
                 raise ValueError("nvdisasm could not decode all of its code")
             branches = self._cubin.branch_targets(owners[section])
@@ -146,18 +152,30 @@ class Layout:
                 elif instruction.opcode == "CALL" and instruction.operands[0].startswith(("R", "UR")):
                     instruction = instruction._replace(targets=callees)
                 if any("(" in operand for operand in instruction.operands):
-                    operands = [self._operand(operand, listing.labels, start) for operand in instruction.operands]
+                    operands = [
+                        self._operand(x, listing.labels, start, targets_at[index]) for x in instruction.operands
+                    ]
                     instruction = instruction._replace(operands=tuple(operands))
                 yield instruction
 
-    def _operand(self, operand: str, labels: dict[str, int], start: int) -> str:
-        return _REFERENCE.sub(lambda reference: self._resolve(reference, labels, start), operand)
+    def _listing_of(self, section: int, listings: dict[str, Listing]) -> Listing:
+        sections = self._cubin.sections
+        name = sections[section].name
+        if sum(x.name == name for x in sections) == 1:
+            return listings[name]
+        earlier = sum(sections[x].name == name for x in self._starts if x < section)
+        return [x for title, x in listings.items() if name in (title, _COPY_NUMBER.sub("", title))][earlier]
 
-    def _resolve(self, reference: re.Match[str], labels: dict[str, int], start: int) -> str:
+    def _operand(self, operand: str, labels: dict[str, int], start: int, relocated: list[ElfSymbol]) -> str:
+        return _REFERENCE.sub(lambda reference: self._resolve(reference, labels, start, relocated), operand)
+
+    def _resolve(self, reference: re.Match[str], labels: dict[str, int], start: int, relocated: list[ElfSymbol]) -> str:
+        """`relocated` are the symbols that the instruction's relocations name."""
         total, variable = 0, None
         terms = list(filter(None, _TERM.findall(reference["sum"])))
         for term in terms:
-            symbol = self._by_name.get(term)
+            spellings = term, _COPY_NUMBER.sub("", term)
+            symbol = next((x for x in relocated if x.name in spellings), self._by_name.get(term))
             if symbol and symbol.is_function and reference["half"] and len(terms) == 1:
                 total += self._pointer(symbol)
             elif term.endswith("@srel"):
