@@ -24,7 +24,8 @@ HOSTS_OWN = {"bus.latency_us": 0.1, "bus.launch_us": 0.35, "bus.queued_us": 0.1,
 SHAPES = {"dram.drift_exponent": 0.05, "l2.dirty_share": 0.05}
 # The difference of two latencies of 300 cycles, in cycles.
 DIFFERENCES = {"l1.bulk_cycles": 3}
-SAMPLED_ON = {"power": ["h100"], "clusters": ["h200", "h200-again"]}
+H200_ONLY = ("clusters", "graphs", "reconvergence", "constants", "updates")
+SAMPLED_ON = {"power": ["h100"]} | {name: ["h200", "h200-again"] for name in H200_ONLY}
 
 
 @pytest.fixture(scope="module")

@@ -24,6 +24,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "memory_bytes": (1 << 20, 1 << 44),
     "memory_bus_bits": (8, 1 << 20),
     "dispatch.group_sms": (2, 4096),
+    "constants.cache_bytes": (256, 1 << 16),
     "l1.queue_entries": (1, 64),
     "l2.partitions": (1, 2),
     "l2.dealt_pages": (1, 1024),

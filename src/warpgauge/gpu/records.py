@@ -10,6 +10,8 @@ from warpgauge.gpu.tables import Cell, Fit, Table
 @dataclass(frozen=True)
 class Dispatch:
     floor_us: float  # the duration of an empty kernel
+    queued_floor_us: float  # the same, where it was set up while the kernel before it ran, as in a graph
+    drain_us: float  # what a launch by itself takes longer for having stored anything
     block_interval_ns: float  # across the GPU
     block_start_cycles: float  # from a block's exit to its successor's first instruction
     warp_start_cycles: float  # between the warps of one block
@@ -56,6 +58,8 @@ class Latencies:
     shared: float
     barrier: float
     branch: float  # what taking a branch adds to its stall count
+    reconverge: float  # and what BSYNC adds to its own, where lanes meet again
+    indirect_branch: float  # what a return or a switch adds, whose target is in a register
     fence: float
 
 
@@ -83,6 +87,16 @@ class Fetch:
 
 
 @dataclass(frozen=True)
+class Constants:
+    """The caches of constant memory: the SM's for indexed loads, and each scheduler's for uniform operands."""
+
+    cache_bytes: int  # of each
+    miss_cycles: float  # what a miss adds to a load
+    line_cycles: float  # between the lines that one SM gets while all SMs miss, since neighbours share the next level
+    lone_line_cycles: float  # and while no other does
+
+
+@dataclass(frozen=True)
 class L1:
     hit_cycles: float
     replay_cycles: float  # what each further wavefront adds to that
@@ -95,6 +109,7 @@ class L1:
     store_interval_cycles: float  # the least for a request that writes part of a sector
     waiting_stores: float  # sectors at the exit, where a later store to one of them joins it
     shared_atomic_cycles: float  # for each wavefront
+    shared_swap_cycles: float  # the same of a compare-and-swap, by which floats are added there
     constant_replay_cycles: float  # for each distinct address of a load from constant memory
     bulk_cycles: float  # what a bulk copy (TMA) takes longer than a load
     bulk_bytes_per_cycle: float  # from L2
@@ -132,9 +147,11 @@ class L2:
     partial_writes_per_ns: float  # and for part of one
     atomics_per_ns: float  # sectors, spread over all slices
     slice_update_ns: float  # between atomics in one slice
+    line_update_ns: float  # and between those that update a whole line
     float_update_ns: float  # between floating-point atomics on one sector
     merged_store_ns: float  # between stores to one sector
     invalidation_ns: float  # of the fabric, when a store meets a sector that the other partition holds
+    split_line_ns: float  # of the fabric, for a line from DRAM that several blocks each read and update a part of
     slice_bytes: int  # neighbouring bytes that share a slice
     page_bytes: int  # and that share a partition, and a group of slices in it
     dealt_pages: int  # neighbouring pages that are spread evenly over the groups
@@ -230,6 +247,7 @@ class Gpu:
     latencies: Latencies
     tensor: Tensor
     fetch: Fetch
+    constants: Constants
     l1: L1
     l2: L2
     dram: Dram
