@@ -71,6 +71,7 @@ def test_memory_beyond_the_limit_keeps_its_size_and_its_kind(captured):
         0
     ].element
     assert "room for 1 MiB" in launch.warnings[0] and "argument 1" in launch.warnings[0]
+    assert [(offset, len(data)) for offset, data in launch.buffers[0].pieces] == [(0, 1024)]
 
 
 def test_repeats_are_saved_once_and_one_shape_only_so_often(captured, totals):
@@ -137,8 +138,10 @@ def test_kernels_of_one_name_keep_their_own_code(driven, command, tmp_path, scen
 def test_l2_holds_a_launchs_own_memory_and_not_anothers(driven, command, tmp_path):
     command("capture", "-o", tmp_path, "--", *driven, "other_memory", "scale")
     total = warpgauge.predict_folder(tmp_path, advice=False).kernels[0].time_us
+    queued = {"dispatch.floor_us": warpgauge.load_gpu("h100").dispatch.queued_floor_us, "dispatch.drain_us": 0}
     (cold, warm), (half_cold, half_warm) = (
-        [warpgauge.predict(tmp_path / f"000{x}-scale.wgcap", cache=y).time_us for y in ("cold", "warm")] for x in (2, 3)
+        [warpgauge.predict(tmp_path / f"000{x}-scale.wgcap", cache=y, what_if=queued).time_us for y in ("cold", "warm")]
+        for x in (2, 3)
     )
     assert cold > 1.05 * warm and 10 * half_warm * 0.99 < total - 2 * cold - 9 * warm < 10 * half_cold * 0.99
 

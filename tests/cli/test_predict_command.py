@@ -48,8 +48,10 @@ def test_structs_symbols_and_fills_reach_the_kernel(command):
     assert (result["counters"]["global_store_sectors"], result["warnings"]) == (3 * N // SECTOR_FLOATS, [])
 
 
-def test_contents_that_were_not_given_are_named(command):
-    assert "index" in str(predicted(command, *GATHER, "--arg", "index=i32:n", "--symbol", "repeats=1")["warnings"])
+def test_contents_that_were_not_given_are_named_where_they_can_move_the_time(command):
+    words = [*GATHER, "--arg", "index=i32:n", "--symbol", "repeats=1"]
+    assert "index" not in str(predicted(command, *words)["warnings"])
+    assert "index" in str(predicted(command, *words, "--set", "n=2**22")["warnings"])
     assert "repeats" in str(predicted(command, *GATHER, "--arg", "index=i32:n")["warnings"])
 
 

@@ -44,6 +44,14 @@ def test_verdict(after_us, verdict):
     assert found.time_change == pytest.approx((after_us - 100) / 100)
 
 
+@pytest.mark.parametrize(("high_us", "verdict"), [(103, "slower"), (140, "within_error")])
+def test_the_verdict_follows_the_ranges(high_us, verdict):
+    a = prediction_of(time_us=100, time_range_us=(98, high_us))
+    b = prediction_of(time_us=106, time_range_us=(104, 108))
+    found = warpgauge.compare(a, b)
+    assert (found.verdict, found.model_error) == (verdict, pytest.approx(high_us / 100 - 1))
+
+
 def test_the_report_shows_changes_and_both_sides_warnings(command):
     a = prediction_of(time_us=100, warnings=("Shared.", "Only [a]."))
     b = prediction_of(

@@ -45,7 +45,7 @@ def test_lanes_leave_a_loop_apart_and_reconverge_after_it():
 def test_only_assumed_values_that_reach_an_address_are_reported():
     machine = machine_of("indirect", "i32:32", "i32:32", "i32:32")
     machine.run(FIRST_BLOCK)
-    assert list(assumptions(machine)) == ["origin 1"]  # the second buffer, `indices`
+    assert list(assumptions(machine)) == ["contents 1"]  # the second buffer, `indices`
 
 
 def test_the_logs_grow_without_losing_a_record():

@@ -274,7 +274,7 @@ def test_pruning_keeps_a_configuration_whose_hook_may_change_a_descriptor(monkey
     tuner = warpgauge.prune(top=1)(triton.autotune(configs, [])(copy_given))
     args = {name: descriptor(np.zeros((256, 256), np.float32)) for name in ("source", "target")}
     kept = tuner.early_config_prune(configs, args, grid=(4, 4))
-    assert len(kept) == 2 and configs[0] in kept
+    assert set(kept) == set(configs)  # the two that have predictions cannot be told apart
 
 
 @triton.jit

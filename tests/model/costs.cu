@@ -14,3 +14,9 @@ __global__ void body(float* x, int trips) {
     for (int k = 0; k < LENGTH; k++) value = value * value + 1;
   x[threadIdx.x] = value;
 }
+
+template <int FLOATS> __global__ void fill_structs(float* out) {
+  const size_t thread = blockIdx.x * blockDim.x + threadIdx.x;
+#pragma unroll
+  for (int member = 0; member < FLOATS; member++) out[thread * FLOATS + member] = thread;
+}

@@ -73,11 +73,10 @@ def scenario(code, accesses=(), *, warps=None, gpu=GPU, simulated=1, blocks=1, r
         deepest=None,
         footprint=Footprint(Touch.zeros(0), 1, 1, False),
         updates=Update.zeros(0),
-        warnings=(),
     )
     all_hits = Traffic(SectorCounts.zeros(len(code)), 0, 0, 0, 0, 0)
     residency = Residency(resident, 1, (), shared_bytes)
-    return Scenario(trace, gpu, residency, costs_of(kernel, gpu).copy(), all_hits, Demand(0, 0, 0, 0, 0, 1), 1.0)
+    return Scenario(trace, gpu, residency, costs_of(kernel, gpu).copy(), all_hits, Demand(0, 0, 0, 0, 0, 0, 1), 1.0)
 
 
 def timed(made_up):

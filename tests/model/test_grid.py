@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from model.made_up import GPU, changed, sass, scenario, timed
 
-from warpgauge.engine.model.fluid import fluid_cycles
+from warpgauge.engine.model.fluid import Fluid, fluid_cycles
 from warpgauge.engine.model.grid import grid_cycles, sharing_sms
 
 # A block issues its last instruction 100 cycles after its first, and the next block its first a cycle later.
@@ -40,7 +40,7 @@ def test_each_further_wave_takes_the_time_of_a_simulated_one(blocks, waves):
 
 
 def test_further_waves_go_no_faster_than_the_busiest_unit():
-    assert cycles(scenario(CODE, simulated=4, blocks=1000), dram=4 * 250) == (4 * 101 - 1) + 96 * 250
+    assert cycles(scenario(CODE, simulated=4, blocks=1000), dram=100 * 250) == (4 * 101 - 1) + 96 * 250
 
 
 def test_a_grid_takes_no_less_than_its_dispatch():
@@ -58,20 +58,21 @@ def test_what_the_last_block_does_more_is_added_once():
     assert cycles(with_deepest(made_up, 10, is_last=True)) == pytest.approx((100 * 31 - 1) + (100 - 30))
 
 
-@pytest.mark.parametrize(("position", "expected"), [(0, 100), (29, 2 * 10 + 100)])
+@pytest.mark.parametrize(("position", "expected"), [(0, 100), (29, 2 * 32 / 3 + 100)])
 def test_a_long_block_delays_the_end_by_when_it_starts(position, expected):
     # 30 blocks of 10 cycles, but for one of 100. Started first, it outlasts the 4 rounds of the other nine SMs.
-    # The fluid model gives the simulated blocks 3 * 10 cycles where they take 3 * 11 - 1, which scales its result.
+    # The simulated blocks take 3 * 11 - 1 cycles and not 3 * 10, which corrects the short blocks' time alone.
     depth = np.where(np.arange(30) == position, 10.0, 1.0)
     made_up = with_blocks(scenario(CODE, warps=[[(0, 2, 1)]], simulated=3, blocks=30), indices=range(30), work=depth)
     made_up = with_deepest(with_blocks(made_up, depth=depth), 10, is_last=False)
-    assert cycles(made_up) == pytest.approx(expected * 32 / 30)
+    assert cycles(made_up) == pytest.approx(expected, rel=0.001)
 
 
 def fluid(alone_cycles, sms=1, resident=1, sm_cost=0.0, memory_cost=0.0, dispatch_cycles=0.0):
     """For blocks that do one unit of work in each cycle."""
     alone_cycles = np.array(alone_cycles, np.float64)
-    return fluid_cycles(alone_cycles, alone_cycles, sms, resident, sm_cost, memory_cost, dispatch_cycles)
+    settings = Fluid(sms, resident, sm_cost, memory_cost, dispatch_cycles, start_cycles=0)
+    return fluid_cycles(settings, alone_cycles, alone_cycles, np.ones(alone_cycles.size))
 
 
 def test_the_first_sm_to_have_room_takes_the_next_block():
@@ -80,6 +81,11 @@ def test_the_first_sm_to_have_room_takes_the_next_block():
 
 def test_blocks_wait_for_their_turn_to_be_dispatched():
     assert fluid([10, 10, 10], dispatch_cycles=40.0) == pytest.approx(2 * 40 + 10)
+
+
+def test_heavy_blocks_among_light_ones_pile_up_on_some_sms():
+    alone_cycles = np.where(np.arange(4000) % 40 == 39, 1e5, 10)  # one for each SM, were they dealt out evenly
+    assert fluid(alone_cycles, sms=100, resident=8, sm_cost=1.0, dispatch_cycles=1.0) > 2.5e5
 
 
 def test_blocks_that_share_an_sm_slow_each_other_down_until_one_ends():

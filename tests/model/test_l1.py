@@ -10,6 +10,7 @@ from warpgauge.engine.model.units import Reason
 
 LOAD = sass("LDG.E R0, [R2]", writes=0, waits=[0])  # each waits for the one before
 STORE = sass("STG.E [R2], R0")
+NOP = sass("NOP")
 USE = sass("NOP", waits=[0])
 
 
@@ -46,7 +47,7 @@ def test_a_load_that_bypasses_l1_never_hits():
 def test_a_hit_on_a_sector_in_flight_waits_for_it():
     code = [sass("LDG.E R1, [R2]"), LOAD, USE]  # the second load issues at 1, and only it is waited for
     timing = timed(scenario(code, [access(0, line(0)), access(1, line(0))]))
-    assert (timing.cycles, timing.load_hits, timing.l2_read_sectors) == (200, 4, 4)
+    assert (timing.cycles, timing.load_hits, timing.l2_read_sectors) == (200 + 2, 4, 4)  # it then passes the banks
 
 
 @pytest.mark.parametrize(
@@ -96,8 +97,9 @@ def test_a_store_is_written_through_and_kept_only_if_it_fills_its_sectors(stored
 
 @pytest.mark.parametrize(("lines", "sectors"), [([0, 0], 4), ([0, 1, 0], 3 * 4)])
 def test_a_store_joins_one_among_the_last_eight_sectors_that_are_still_waiting(lines, sectors):
-    stores = [access(pc, line(x), event=Event.STORE) for pc, x in enumerate(lines)]
-    assert timed(scenario([STORE] * len(lines), stores)).l2_write_sectors == sectors
+    apart = 50  # instructions, or the warp's stores would stay together whatever lies between them
+    stores = [access(apart * number, line(x), event=Event.STORE) for number, x in enumerate(lines)]
+    assert timed(scenario([STORE, *[NOP] * (apart - 1)] * len(lines), stores)).l2_write_sectors == sectors
 
 
 def test_misses_go_to_the_far_partition_in_the_share_that_l2s_replay_found():

@@ -43,7 +43,8 @@ def test_results_that_nothing_needs_are_not_computed_and_l2_stays_warm():
     cold, warm = (warpgauge.predict(SOURCE.with_name("scale.cu"), cache=x, **launch).time_us for x in ("cold", "warm"))
     assert scale.time_us == pytest.approx(cold + 1499 * warm, rel=0.01)
     assert result.total_time_us == pytest.approx(result.kernel_time_us + result.launch_time_us)
-    assert result.launch_time_us == pytest.approx(1500 * (H100.bus.queued_us - H100.dispatch.floor_us), abs=10)
+    fixed_us = H100.dispatch.floor_us + H100.dispatch.drain_us
+    assert result.launch_time_us == pytest.approx(1500 * (H100.bus.queued_us - fixed_us), abs=10)
 
 
 def test_a_benchmarks_repeats_are_executed_once():

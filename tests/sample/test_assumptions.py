@@ -59,7 +59,8 @@ def test_one_long_row_among_many_is_found():
 def test_rows_too_many_to_run_get_a_warning():
     lengths = np.full(5_000_000, 10, np.int32)
     prediction = predicted(LOOPS, "rows_of_given_length", lengths.size, 64, lengths, f"f32:{64 * lengths.size}")
-    assert any("takes its length from the data" in warning for warning in prediction.warnings)
+    assert any("can differ between blocks" in warning for warning in prediction.warnings)
+    assert prediction.time_range_us[1] > 1.15 * prediction.time_us
 
 
 def boxes(side, per_box):

@@ -6,7 +6,7 @@ import pytest
 from warpgauge.engine.emulate.records import Access, Event, Execution, Run, Segment, Skip
 from warpgauge.engine.emulate.spaces import Space
 from warpgauge.engine.sample.affine import find_template
-from warpgauge.engine.sample.footprint import FirstBlocks, Source, first_blocks, weigh
+from warpgauge.engine.sample.footprint import Extent, FirstBlocks, Source, first_blocks, weigh
 from warpgauge.engine.sample.records import Touch
 from warpgauge.engine.sample.spans import Span, spans_of, without_repeats
 from warpgauge.engine.sample.touches import UNSHIFTED, sampled_touches
@@ -188,7 +188,7 @@ def test_the_share_of_the_lines_is_the_power_of_two_that_leaves_few_enough_touch
 def weighed(grid_blocks, wave, evicted_share=0.0, line_share=1.0):
     """Four blocks, which each touch a line of their own, and after that line 99. The weights come in that order."""
     touches = table(Touch, block=[0, 1, 2, 3] * 2, line=[0, 1, 2, 3, 99, 99, 99, 99], weight=1)
-    wave_factor = weigh(FirstBlocks(4, touches, 5, line_share), grid_blocks, wave, evicted_share)
+    wave_factor = weigh(FirstBlocks(4, touches, 5, line_share), Extent(0, grid_blocks), wave, evicted_share)
     return touches["weight"].tolist(), touches["first_weight"].tolist(), wave_factor
 
 

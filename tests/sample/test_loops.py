@@ -76,11 +76,11 @@ def test_ten_times_the_trips_are_no_more_to_simulate():
 
 
 @pytest.mark.slow
-def test_a_triangular_nest_is_sampled_along_its_length_and_says_so():
+def test_a_triangular_nest_is_sampled_along_its_length():
     n = 20_000
     prediction = predicted(LOOPS, "triangle", 1, 32, n, f"f32:{n}", "f32:32")
     assert prediction.counters.global_load_requests == pytest.approx(n * (n - 1) / 2, rel=0.06)
-    assert any("was sampled" in warning for warning in prediction.warnings)
+    assert prediction.warnings == ()  # a steady trend is followed
 
 
 def test_an_endless_loop_is_named_with_the_flag_that_raises_the_budget():

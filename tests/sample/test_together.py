@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from launches import launch_of, line_of, predicted
+from launches import H100, launch_of, line_of, predicted
 
 from warpgauge.base.errors import InputError
 from warpgauge.engine.execute.grid import execute
@@ -35,7 +35,7 @@ def test_a_queue_is_shared_out_once_among_the_blocks(items):
     queue = predicted(TOGETHER, "work_queue", 264, 128, items, 50, "i32:1:zeros", f"f32:{128 * items}")
     assert queue.counters.global_store_sectors == pytest.approx(16 * items, rel=0.02)
     alone = predicted(TOGETHER, "work_queue", 1, 128, 2000, 50, "i32:1:zeros", "f32:256000")
-    assert queue.time_us == pytest.approx(alone.time_us * items / 2000 / 264, rel=0.5)
+    assert queue.time_us - H100.dispatch.floor_us == pytest.approx(alone.time_us * items / 2000 / 264, rel=0.5)
 
 
 def test_lanes_of_one_warp_can_pass_a_lock_round():

@@ -7,22 +7,27 @@ describe      Estimate -> Prediction  names the limiter, and gives the counters
 advise        Case     -> findings    estimates again, with one cause of slowness taken away at a time
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from warpgauge.base.errors import InputError
 from warpgauge.engine.advise.case import Case, Recompile
 from warpgauge.engine.advise.findings import advise
 from warpgauge.engine.model.describe import describe
-from warpgauge.engine.model.estimate import estimate
+from warpgauge.engine.model.estimate import Estimate, estimate
 from warpgauge.engine.model.hotspots import listing_of
 from warpgauge.engine.model.miss_curve import miss_curve
 from warpgauge.engine.model.records import Prediction
 from warpgauge.engine.model.scenario import Scenario, scenario_of
+from warpgauge.engine.sample.contents import Unknowable, other_contents
 from warpgauge.engine.sample.l2_contents import InitialL2
+from warpgauge.engine.sample.records import WORTH_A_WARNING
 from warpgauge.engine.sample.trace import DEFAULT_BUDGET, sample
 from warpgauge.gpu.records import Gpu
 from warpgauge.launch.checks import check_capacity, check_launch, check_no_device_launch
 from warpgauge.launch.records import Launch
+
+_MOST_REPEATED_WORK = 20_000_000  # of the emulator, on a launch that is predicted again with other contents
 
 
 def predict_launch(
@@ -54,7 +59,32 @@ def estimate_launch(
     def sampled(variant: Launch) -> Scenario:
         return scenario_of(sample(variant, gpu, warm=warm, budget=budget or DEFAULT_BUDGET), gpu)
 
-    return Case(estimate(sampled(launch)), sampled, recompile)
+    found = estimate(sampled(launch))
+    return Case(
+        _with_other_contents_tried(found, sampled) if found.scenario.trace.assumed_buffers else found,
+        sampled,
+        recompile,
+    )
+
+
+def _with_other_contents_tried(found: Estimate, sampled: Callable[[Launch], Scenario]) -> Estimate:
+    """Sizes the doubts about contents that were not given by what other contents do to the time."""
+    trace = found.scenario.trace
+    try:
+        other = other_contents(trace, found.scenario.gpu.sms)
+        if other and trace.work > _MOST_REPEATED_WORK:
+            return found
+        change = estimate(sampled(other)).time_us / found.time_us - 1 if other else 0.0
+    except (Unknowable, InputError):
+        return found
+    subjects = [subject for subject in trace.doubts if subject.startswith("contents")]
+    # One trial has changed all those buffers, so the first doubt carries its result, and the others only their words.
+    sized = {
+        x: trace.doubts[x]._replace(faster=0, slower=0, is_certain=abs(change) >= WORTH_A_WARNING) for x in subjects
+    }
+    sized[subjects[0]] = sized[subjects[0]]._replace(faster=max(-change, 0), slower=max(change, 0))
+    trace = replace(trace, doubts={**trace.doubts, **sized})
+    return replace(found, scenario=replace(found.scenario, trace=trace))
 
 
 def with_details(case: Case, prediction: Prediction, advice: bool, listing: bool = False) -> Prediction:

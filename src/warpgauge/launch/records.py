@@ -53,6 +53,7 @@ class Buffer:
     first: int | float = 0
     second: int | float = 0
     pointers: np.ndarray | None = None  # the offsets in `data` of addresses in buffers, where they are known
+    pieces: tuple[tuple[int, bytes], ...] = ()  # without `data`: whole words that are known, by their offset in bytes
 
     @property
     def size_bytes(self) -> int:

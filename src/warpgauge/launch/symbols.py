@@ -17,6 +17,7 @@ from warpgauge.launch.values import Array, ArrayFile, Generated, Group, Scalar, 
 # The most bytes of a fill that are written out, which only a fill of part of a variable needs.
 MAX_PARTIAL_FILL_BYTES = 1 << 24
 
+UNSET_CONSTANTS = "The kernel reads __constant__ memory that was not given, and is zero"  # a warning begins so
 _CONSTANT_OPERAND = re.compile(r"c\[(0x[0-9a-f]+)\]\s*\[(U?R\d+)?[^\]]*?(0x[0-9a-f]+)?\]")
 _SOURCE_NAME = re.compile(r"[\w:<>,]+")  # not a string literal or a copy that the loader made
 
@@ -58,7 +59,7 @@ def bind_symbols(kernel: Kernel, given: Mapping[str, Value], memory: Memory, pac
 
     if unset := [symbol.name for symbol in _zero_constants_read(kernel, banks) if symbol not in values]:
         memory.warnings.append(
-            f"The kernel reads __constant__ memory that was not given, and is zero: {listed(unset)}. "
+            f"{UNSET_CONSTANTS}: {listed(unset)}. "
             f"If a branch or an address depends on it, set it with --symbol {unset[0]}=VALUE."
         )
     return banks

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 from warpgauge.base.errors import InputError
 from warpgauge.base.phrases import quoted
+from warpgauge.engine.model.records import Prediction
 from warpgauge.gpu.records import Gpu
 from warpgauge.launch.frameworks.kernels import described_gpu
 from warpgauge.launch.frameworks.tensors import Tensors, package_of
 from warpgauge.launch.frameworks.triton_card import active_card, gpu_to_rank_for
-from warpgauge.launch.spec import make_spec
-from warpgauge.prediction.predict import predicted_us
+from warpgauge.launch.spec import LaunchSpec, make_spec
+from warpgauge.prediction.accuracy import pair_error, within_error
+from warpgauge.prediction.predict import plan
 
 if TYPE_CHECKING:
     from triton import Config
@@ -28,9 +30,10 @@ def prune(
 ) -> Callable[[Autotuner], Autotuner]:
     """Put above `@triton.autotune`, it leaves only the `top` fastest configurations by prediction to be timed.
 
-    They are ranked for the card that runs the autotuner. On a card without a description nothing is pruned, and a
-    warning says so. `gpu`, as for `predict`, describes such a card, or names one where the machine has no GPU.
-    Configurations that cannot be predicted stay too. Triton empties L2 before it times, so the cache is cold.
+    Up to as many more stay if their predictions cannot be told from the fastest's. They are ranked for the card that
+    runs the autotuner. On a card without a description nothing is pruned, and a warning says so. `gpu`, as for
+    `predict`, describes such a card, or names one where the machine has no GPU. Configurations that cannot be predicted
+    stay too. Triton empties L2 before it times, so the cache is cold.
     """
     if isinstance(top, bool) or not isinstance(top, numbers.Integral) or top < 1:
         raise InputError(f"top must be a whole number from 1, not {quoted(top)}. Write @warpgauge.prune(top=3).")
@@ -59,18 +62,33 @@ def prune(
             arguments = {**named, **keywords}
             hooked = _changed_by_hook(configs, arguments)
             others = [config for config in configs if config not in hooked]
-            found = Lowering(described.arch, Tensors(floats=False), predicted_us).ranked(
-                tuner, others, given, arguments
-            )
+            predictions: dict[float, Prediction] = {}
+
+            def predicted_us(spec: LaunchSpec) -> float:
+                prediction = plan(spec).run(advice=False)
+                return predictions.setdefault(prediction.time_us, prediction).time_us
+
+            lowering = Lowering(described.arch, Tensors(floats=False), predicted_us)
+            found = lowering.ranked(tuner, others, given, arguments)
+            kept = _worth_timing({config: predictions[found.times_us[config]] for config in found.timed}, top)
             unknown = found.unknown | hooked
             for config, reason in unknown.items():
                 logging.getLogger("warpgauge").warning("%s is kept, since it has no prediction. %s", config, reason)
-            return [*found.timed[:top], *unknown] or configs
+            return [*kept, *unknown] or configs
 
         tuner.early_config_prune = pruned
         return tuner
 
     return decorate
+
+
+def _worth_timing(fastest_first: Mapping[Config, Prediction], top: int) -> list[Config]:
+    ranked = list(fastest_first.items())
+    return [
+        config
+        for rank, (config, found) in enumerate(ranked[: 2 * top])
+        if rank < top or within_error(ranked[0][1].time_us, found.time_us, pair_error(ranked[0][1], found))
+    ]
 
 
 def _changed_by_hook(configs: Sequence[Config], arguments: Mapping[str, Any]) -> dict[Config, str]:

@@ -105,7 +105,10 @@ def labelled(rows: Iterable[_Row]) -> Table:
 
 
 def summary_rows(prediction: Prediction) -> Iterator[_Row]:
-    yield "Time", Text(duration(prediction.time_us), "bold")
+    time = Text.assemble((duration(prediction.time_us), "bold"))
+    if prediction.time_range_us:
+        time.append(f" (probably {' to '.join(map(duration, prediction.time_range_us))})")
+    yield "Time", time
     if prediction.power_w is not None and prediction.energy_mj is not None:
         yield "Power", _power(prediction, prediction.power_w, prediction.energy_mj)
     yield "Limiter", limiter_sentence(prediction)

@@ -13,7 +13,7 @@ from warpgauge.engine.model.scenario import Scenario
 from warpgauge.engine.model.units import Pipe, Reason
 from warpgauge.engine.sample.records import SmBlocks
 from warpgauge.engine.sample.sm_blocks import as_sm_blocks
-from warpgauge.engine.sample.tally import BANK_ROW_BYTES, tally
+from warpgauge.engine.sample.tally import BANK_ROW_BYTES, counts_of
 
 Edit = Callable[[Execution], Execution]
 
@@ -30,7 +30,7 @@ def with_warps(scenario: Scenario, edit: Edit) -> Scenario:
     """Edits what the timed blocks do. The grid's counts change in proportion, instruction by instruction."""
     edited = with_timed_blocks(scenario, edit)
     counts = scenario.trace.counts.copy()
-    before, after = (_counts_of(x.trace.sm_blocks, counts.size) for x in (scenario, edited))
+    before, after = (counts_of(x.trace.sm_blocks, counts.size) for x in (scenario, edited))
     for name in counts.dtype.names or ():
         counts[name] *= np.divide(after[name], before[name], out=np.ones(counts.size), where=before[name] > 1e-6)
     return with_trace(edited, counts=counts)
@@ -49,12 +49,6 @@ def with_timed_blocks(scenario: Scenario, edit: Edit) -> Scenario:
     depth = trace.blocks.depth * (sm_blocks.depth.sum() / trace.sm_blocks.depth.sum())
     return with_trace(
         scenario, sm_blocks=sm_blocks, deepest=deepest, blocks=replace(trace.blocks, work=work, depth=depth)
-    )
-
-
-def _counts_of(sm_blocks: SmBlocks, instructions: int) -> np.ndarray:
-    return tally(
-        sm_blocks.execution, np.bincount(sm_blocks.order, minlength=sm_blocks.execution.blocks.size), instructions
     )
 
 
@@ -109,6 +103,7 @@ def repeated(scenario: Scenario, times: np.ndarray) -> Scenario:
         launch=replace(trace.launch, kernel=kernel),
         counts=trace.counts[original],
         updates=updates,
+        swaps=tuple(x._replace(instruction=int(first[x.instruction])) for x in trace.swaps if times[x.instruction]),
     )
     costs = _repeated_costs(scenario.costs, times, first, original)
     return replace(scenario, costs=costs, traffic=replace(scenario.traffic, by_instruction=by_instruction))

@@ -9,7 +9,7 @@ from warpgauge.engine.emulate.bits import WORD_MASK, count_ones, first_lane, scr
 from warpgauge.engine.emulate.geometry import count_distinct, count_wavefronts, log_segments, split_copy
 from warpgauge.engine.emulate.lanes import lanes_where
 from warpgauge.engine.emulate.microop import ALL_LANES, LANES, Op, Rows
-from warpgauge.engine.emulate.records import SECTOR_BYTES, Access, Event, Segment
+from warpgauge.engine.emulate.records import CONSTANT_LINE_BYTES, SECTOR_BYTES, Access, Event, Segment
 from warpgauge.engine.emulate.spaces import (
     BUFFER_SLOTS,
     FIRST_BANK_BUFFER,
@@ -160,11 +160,15 @@ def log_access(
         return record
     if space == Space.CONSTANT:
         record.wavefronts = count_distinct(scratch)
+        for lane in range(LANES):
+            scratch.addresses[lane] &= -CONSTANT_LINE_BYTES
+        record.sectors = log_segments(scratch, state.logged, segments, 1, 0)
         return record
     if space == Space.LOCAL or kind.ragged:
         _as_stored(state, warp, space, width)
         _repeat_first(scratch.addresses, mask)
-    merges = uop.op != Op.ATOMIC or kind.function == Function.COUNT
+    # Of the lanes that try a CAST on one word, one is let through and the others fail at once.
+    merges = uop.op != Op.ATOMIC or kind.function == Function.COUNT or kind.function == Function.CAST
     pairs = uop.op == Op.LOAD and space == Space.SHARED and not kind.matrices
     record.wavefronts = count_wavefronts(state.wavefront_cache, scratch, mask, width, merges, pairs)
     if space != Space.SHARED:

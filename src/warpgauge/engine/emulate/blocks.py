@@ -7,6 +7,7 @@ from warpgauge.base.structs import Array
 from warpgauge.engine.emulate.assembled import DISCARD_ROW, Code
 from warpgauge.engine.emulate.barriers import count_stop
 from warpgauge.engine.emulate.compiled import is_ready_for_compiled, run_compiled
+from warpgauge.engine.emulate.counting import count_exit
 from warpgauge.engine.emulate.divergence import release, resume_split
 from warpgauge.engine.emulate.mbarriers import update_cluster_barrier, update_warpgroup
 from warpgauge.engine.emulate.microop import ALL_LANES, LANES, Rows
@@ -20,6 +21,7 @@ from warpgauge.engine.emulate.warp_state import BARRIERS, Start, Threads, Wait, 
 _TIME_SLICE_INSTRUCTIONS = 128
 # Rounds in which every warp that could run only repeated itself, before the machine calls it stuck.
 _MOST_STALLED_ROUNDS = 16
+_START_WORK = 6  # of a warp whose rows are not reset
 _MOST_ROUNDS_ALONE = 1024  # for waits that do not stall, since they count their polls
 
 
@@ -126,6 +128,7 @@ def _take_turn(
         before = state.progress.budget_used
         budget = min(before + state.settings.block_budget - block.budget_used, state.settings.total_budget)
         slot = warp.slot
+        state.memory.running_block = warp.block_serial
         run_warp(
             state, warp, code, log, threads.rows[slot], threads.taints[slot], threads.loop_states[slot], pages, budget
         )
@@ -137,6 +140,8 @@ def _take_turn(
             if not code.loops[warp.skip.loop].has_barrier:
                 _skip_together(state, warps[index : index + 1], code, threads, log.skips)
         elif warp.status != WarpStatus.READY:
+            if warp.status == WarpStatus.EXITED and state.settings.counts_blocks:
+                count_exit(warp, warps.size, log.block_counts)
             count_stop(block, warps, warp, code.entries)
         elif warp.polling.idle_polls or threads.blocks.size == 1:
             break
@@ -171,9 +176,10 @@ def _start_block(state: MachineState, start: Start, threads: Threads, slot: int)
         warp.block_serial = state.started_blocks
         _start_warp(warp, start, threads, index)
         # Registers start with any values on a GPU too, and no instruction changes the other rows.
-        if slot >= state.progress.used_slots or warp.is_tainted or not state.settings.computes_results:
+        if slot >= state.progress.used_slots or warp.is_tainted or state.settings.logs:
             _reset_rows(warp, start, threads, index)
             state.progress.work += 4 + len(start.taints) // 4
+        state.progress.work += _START_WORK if state.settings.counts_blocks else 0
         rows = threads.rows[warp.slot]
         _fill_row(rows, state.block_rows.x, x)
         _fill_row(rows, state.block_rows.y, y)
@@ -191,7 +197,8 @@ def _start_warp(warp: Warp, start: Start, threads: Threads, index: int) -> None:
     warp.status = WarpStatus.READY.value
     warp.active = warp.alive = start.lanes[index]
     warp.pc = warp.run_start = warp.executed = warp.runs = warp.accesses = 0
-    warp.divergence.depth = warp.barrier.votes = 0
+    warp.divergence.depth = warp.barrier.votes = warp.counted.fingerprint = 0
+    warp.counted.skipped_instructions = warp.counted.sectors = 0
     warp.cluster.arrived_lanes = warp.cluster.arrivals = warp.cluster.completed = 0
     warp.warpgroup.reached = warp.warpgroup.completed = warp.warpgroup.passed = 0
     warp.polling.idle_polls = warp.polling.time_outs = warp.polling.blocked_at = 0

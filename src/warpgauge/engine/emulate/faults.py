@@ -67,7 +67,8 @@ def assumptions(machine: Machine) -> dict[str, str]:
     """Warnings by their subject: assumed values that reached a branch or an address, and waits that were cut short."""
     warnings = {}
     for origin, where in _steered_places(machine).items():
-        warnings[f"origin {origin}"] = f"A branch or an address at {where} depends on {_origin(machine, origin)}"
+        subject = "contents" if origin < BUFFER_ORIGINS else "origin"
+        warnings[f"{subject} {origin}"] = f"A branch or an address at {where} depends on {_origin(machine, origin)}"
     for number in np.flatnonzero(machine.log.waits).tolist():
         where = loop_place(machine, machine.program.loops[number])
         warnings[f"loop {number}"] = (

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from warpgauge.engine.emulate.lowering import Lowered
 from warpgauge.engine.emulate.microop import Op
@@ -29,6 +32,15 @@ class Flow:
     functions: frozenset[int]  # the blocks of all functions but the kernel
     loops: tuple[Loop, ...]
     tangles: tuple[Loop, ...]  # loops with a way in that misses the header, whose iterations cannot be counted
+
+    def unseen_behind(self, executions: np.ndarray, may_differ: Callable[[int], bool]) -> set[int]:
+        """The basic blocks that never ran, behind branches that ran and `may_differ`. Calls are not followed."""
+        todo = [start for start, end in self.ends.items() if executions[start] and may_differ(end - 1)]
+        unseen = set[int]()
+        while todo:
+            todo += (new := [x for x in self.successors[todo.pop()] if not executions[x] and x not in unseen])
+            unseen.update(new)
+        return unseen
 
 
 def control_flow(kernel: Kernel, lowered: Lowered) -> Flow:

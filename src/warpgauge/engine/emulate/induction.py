@@ -37,6 +37,7 @@ class Induction:
     countable: bool  # only even steps decide when it ends
     regular: bool  # and they decide every branch in it
     even_addresses: bool  # and every address outside shared memory
+    linear_lanes: bool  # and those in it too. So lanes keep their pattern, unless their steps differ
     lossless: bool  # nothing that is needed later is lost when iterations are skipped
     has_barrier: bool
     is_pipeline: bool  # it uses mbarriers or bulk copies
@@ -79,6 +80,7 @@ def analyse(loop: Loop, flow: Flow, sliced: Slice) -> Induction:
         countable=bool(exit_facts) and not exit_facts & _UNEVEN and not is_pipeline,
         regular=regular,
         even_addresses=even_addresses,
+        linear_lanes=even_addresses and not walk.on_chip_addresses & ~_MOVING & ~watched,
         lossless=not stores and not lost,
         has_barrier=any(step.micro_op.op == Op.BARRIER for step in steps),
         is_pipeline=is_pipeline,
@@ -118,6 +120,7 @@ class _Walk:
         self.comparisons: dict[Position, int] = {}
         self.branches: dict[int, int] = {}
         self.addresses = 0
+        self.on_chip_addresses = 0
         self.after: dict[int, dict[Row, int]] = {}
 
     def run(self, first: dict[Row, int]) -> dict[Row, int]:
@@ -188,7 +191,9 @@ class _Walk:
         access = MemoryOp.unpack(step.micro_op.mode)
         address = _union(sources[: Source.DATA]) | guard
         on_chip = access.space in (Space.SHARED, Space.CONSTANT)
-        if not on_chip:
+        if on_chip:
+            self.on_chip_addresses |= address
+        else:
             self.addresses |= address
         if step.moves_data and op != Op.LOAD:
             facts[_MEMORY] = facts.get(_MEMORY, 0) | _union(sources[Source.DATA :]) & (_POLLED | _QUEUED)

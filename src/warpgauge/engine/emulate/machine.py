@@ -17,7 +17,7 @@ from warpgauge.engine.emulate.environment import BLOCK_ROWS, Environment
 from warpgauge.engine.emulate.lowering import PRINTF_FUNCTION
 from warpgauge.engine.emulate.microop import LANES
 from warpgauge.engine.emulate.program import program_of
-from warpgauge.engine.emulate.records import Access, Execution, Run, Segment, Skip
+from warpgauge.engine.emulate.records import Access, BlockCount, Execution, Run, Segment, Skip
 from warpgauge.engine.emulate.slicing import Evaluation
 from warpgauge.engine.emulate.state import (
     PAGE_WORDS,
@@ -31,8 +31,9 @@ from warpgauge.engine.emulate.state import (
     Settings,
     Status,
 )
+from warpgauge.engine.emulate.storage import write_piece
 from warpgauge.engine.emulate.warp_state import Block, LoopState, Threads, Warp
-from warpgauge.launch.records import Launch
+from warpgauge.launch.records import Launch, buffer_address
 
 NEVER = 1 << 60
 _LANE_FACTORS = np.array([pow(3, 977 * (lane + 1), 1 << 61 | 15) & 0xFFFFFFFF | 1 for lane in range(LANES)])
@@ -47,6 +48,7 @@ class SkipAfter:
     even: int = NEVER  # nothing
     sampled: int = NEVER  # the values that the loop computes, or branches that differ between iterations
     scattered: int = NEVER  # addresses too
+    along: bool = False  # every loop is sampled at several places, and not only one whose branches differ
 
 
 class Stopped(Exception):
@@ -64,12 +66,14 @@ work_so_far = ContextVar("work_so_far", default=0)  # of all this thread's runs,
 class Machine:
     """Emulates one launch. Memory lasts from one `run` to the next, so later blocks see what earlier ones stored.
 
-    Budgets are in warp instructions. With `drops_stray_accesses`, an access just outside a buffer is no error.
+    Budgets are in warp instructions. With `drops_stray_accesses`, an access just outside a buffer is no error. With
+    `wave_blocks`, blocks come in waves of so many, and a load does not see what other blocks of its wave have stored.
     """
 
     def __init__(
-        self, launch: Launch, evaluation: Evaluation, *, sms: int, block_budget: int, drops_stray_accesses: bool = False
-    ) -> None:
+        self, launch: Launch, evaluation: Evaluation, *, sms: int, block_budget: int,
+        drops_stray_accesses: bool = False, wave_blocks: int = 0,
+    ) -> None:  # fmt: skip
         self.launch = launch
         self.program = program = program_of(launch.kernel, evaluation)
         self.environment = Environment(launch, sms)
@@ -97,6 +101,7 @@ class Machine:
             tracks_skipped_copies=skips_stores and program.may_read_copies,
             drops_stray_accesses=drops_stray_accesses,
             block_budget=block_budget,
+            wave_blocks=wave_blocks,
         )
         block_rows = BlockRows.new(**{field: program.rows.get(row, DISCARD_ROW) for field, row in BLOCK_ROWS.items()})
         self.state = MachineState.new(launch=shape, settings=settings, block_rows=block_rows)
@@ -110,8 +115,16 @@ class Machine:
             skips=np.empty(1 << 12, Skip.dtype),
             tainted=np.zeros(len(launch.kernel.instructions) + 1, np.int64),
             waits=np.zeros(len(program.loops), np.int64),
+            block_counts=BlockCount.zeros(0),
+            watched=np.zeros(len(program.steps), np.bool_),
         )
         self.start = self.environment.start(program)
+        for index, buffer in enumerate(launch.buffers):
+            for offset, data in buffer.pieces:
+                write_piece(
+                    self.state, self.pages, buffer_address(index) + offset, np.frombuffer(data, np.uint32).copy()
+                )
+                self._make_room()
 
     def run(
         self,
@@ -132,6 +145,27 @@ class Machine:
         """
         wanted = np.ascontiguousarray(blocks, np.int64)
         self.blocks = with_peers(wanted, self.launch.grid, self.cluster) if self.coscheduled_blocks > 1 else wanted
+        settings = self.state.settings
+        settings.logs = not settings.computes_results
+        settings.counts_blocks = False
+        settings.cuts_waits_short = cuts_waits_short
+        settings.ticket_scale = ticket_scale
+        settings.cut_after = cut_after
+        self._run_to_end(skip_after, together, total_budget)
+        return self._execution(wanted)
+
+    def count(self, blocks: np.ndarray, skip_after: SkipAfter, watched: np.ndarray, total_budget: int) -> np.ndarray:
+        """Runs `blocks` one at a time and logs nothing, which is several times as fast. Returns `BlockCount`s."""
+        self.blocks = np.ascontiguousarray(blocks, np.int64)
+        self.log = self.log._replace(block_counts=(counts := BlockCount.zeros(blocks.size)), watched=watched)
+        settings = self.state.settings
+        settings.logs = False
+        settings.counts_blocks = True
+        settings.cut_after = NEVER
+        self._run_to_end(skip_after, 1, total_budget)
+        return counts
+
+    def _run_to_end(self, skip_after: SkipAfter, together: int, total_budget: int) -> None:
         self.threads = self.new_threads(self.slots(together))
         state = self.state
         state.progress = Progress.new()
@@ -140,10 +174,8 @@ class Machine:
         settings.skip_even_after = skip_after.even
         settings.skip_sampled_after = skip_after.sampled
         settings.skip_scattered_after = skip_after.scattered
+        settings.samples_along = skip_after.along
         settings.total_budget = total_budget
-        settings.cuts_waits_short = cuts_waits_short
-        settings.ticket_scale = ticket_scale
-        settings.cut_after = cut_after
         start = self.start._replace(blocks=self.blocks)
         pages_before = state.memory.pages_used
         while True:
@@ -152,10 +184,10 @@ class Machine:
             state.logged.segment_capacity = self.log.segments.size
             run_blocks(state, self.program.code, start, self.threads, self.log, self.pages)
             if state.status != Status.NEEDS_ROOM:
-                new_words = PAGE_WORDS * (state.memory.pages_used - pages_before)
-                work_so_far.set(work_so_far.get() + int(state.progress.work + new_words))
+                state.progress.work += PAGE_WORDS * (state.memory.pages_used - pages_before)
+                work_so_far.set(work_so_far.get() + int(state.progress.work))
             if state.status == Status.FINISHED:
-                return self._execution(wanted)
+                return
             if state.status != Status.NEEDS_ROOM:
                 raise Stopped(self)
             self._make_room()

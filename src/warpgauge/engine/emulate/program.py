@@ -28,7 +28,6 @@ from warpgauge.engine.emulate.microop import CROSS_LANE, DISCARD, MAX_RESULTS, M
 from warpgauge.engine.emulate.opcodes.asynchronous import Arrival
 from warpgauge.engine.emulate.slicing import Evaluation, Slice, Step, reads_tensor_map, take_slice
 from warpgauge.engine.emulate.spaces import Function, MemoryOp, Space
-from warpgauge.engine.emulate.trips import bounded_by_data
 from warpgauge.kernel.records import Instruction, Kernel
 
 UNKNOWN_ORIGINS = 8
@@ -48,7 +47,6 @@ class Program:
     loops: tuple[Induction, ...]
     unknowns: tuple[str, ...]  # the opcodes in the slice that have no semantics
     reads_global: bool  # a value from global memory is evaluated
-    bounded_by_data: tuple[int, ...]  # the loops whose trip counts are such values
     reads_tensor_maps: bool
     has_products: bool  # on the tensor cores, which only native code computes
     may_read_copies: bool  # it has bulk copies, and a value from shared memory is evaluated
@@ -100,7 +98,6 @@ def _assemble(kernel: Kernel, evaluation: Evaluation) -> Program:
     used = [x for xs in steps for x, moves_data in xs if moves_data]
     read = {MemoryOp.unpack(x.mode).space for x in used if x.op in MEMORY_OPS and _reads(x)}
     reads_global = bool(read & {Space.GLOBAL, Space.GENERIC}) or any(x.op == Op.COPY for x in used)
-    by_data = tuple(n for n, x in enumerate(loops) if reads_global and x.countable and bounded_by_data(x, flow, sliced))
     cycles = (*loops, *(analyse(x, flow, sliced) for x in flow.tangles))
     return Program(
         code,
@@ -112,7 +109,6 @@ def _assemble(kernel: Kernel, evaluation: Evaluation) -> Program:
         loops,
         unknowns,
         reads_global,
-        by_data,
         reads_tensor_maps=any(map(reads_tensor_map, every)),
         has_products=any(x.op == Op.PRODUCT for x in every),
         may_read_copies=any(x.op == Op.COPY for x in every) and bool(read & {Space.SHARED, Space.GENERIC}),

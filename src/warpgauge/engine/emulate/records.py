@@ -11,6 +11,7 @@ from warpgauge.base.structs import Int16, Int32, Struct, UInt8, UInt32
 
 SECTOR_BYTES = 32
 LINE_BYTES = 128
+CONSTANT_LINE_BYTES = 64
 
 
 class Run(Struct):
@@ -43,7 +44,7 @@ class Access(Struct):
     instruction: Int32
     run: Int32  # which of the warp's runs it is in
     first_segment: Int32
-    segments: UInt8  # none for shared and constant memory
+    segments: UInt8  # none for shared and constant memory. The latter has one for each line, which `sectors` counts
     event: UInt8  # an `Event`
     space: UInt8  # a `Space`
     cached: bool  # in L1
@@ -56,7 +57,9 @@ class Access(Struct):
     # for what lies outside the tensor, which have records without lanes.
     extra_requests: UInt8
     extra_sectors: UInt8
-    phase: UInt32  # equal for the arrivals at one phase of one barrier of a block, and the waits for its end
+    # Equal for the arrivals at one phase of one barrier of a block, and the waits for its end. Of an atomic whose
+    # result is evaluated: how many words it changed.
+    phase: UInt32
 
 
 class Segment(Struct, packed=True):
@@ -82,6 +85,16 @@ class Skip(Struct):
     end_access: Int32
     even_addresses: bool
     continues: bool  # the loop's iterations differ, and the warp's last skip in it led to this window
+
+
+class BlockCount(Struct):
+    """What a census learns of one block. Skipped iterations count, except in `executed`."""
+
+    instructions: float
+    depth: float  # the instructions of its longest warp
+    sectors: float  # of global and local memory, roughly
+    executed: int
+    fingerprint: int  # a hash of its warps' lengths, and of the outcomes of the comparisons that are watched
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from warpgauge.base.hashing import MIXING_MULTIPLIER
 from warpgauge.base.jit import device, inline, int32, int64, spliced
 from warpgauge.base.structs import Array
 from warpgauge.engine.emulate.assembled import AssembledLoop
+from warpgauge.engine.emulate.counting import instructions_so_far
 from warpgauge.engine.emulate.microop import LANES, Rows
 from warpgauge.engine.emulate.records import Skip
 from warpgauge.engine.emulate.state import MachineState, Settings
@@ -18,6 +19,7 @@ from warpgauge.engine.emulate.warp_state import LoopState, Warp
 _FOREVER = 1 << 40
 _HALF_RANGE = 1 << 31
 _SKIP_HEADROOM = 64
+_SAME_LENGTH = 0.01
 # Iterations that differ are sampled at this many places, so that a trend over the loop is followed.
 _STRATA = 16
 # The two earlier values that are kept of a row: from the start of the window, and of its last iteration.
@@ -115,9 +117,10 @@ def end_window(
 ) -> None:  # fmt: skip
     """Skips up to `iterations` where that is worth while, and else opens a window twice as long."""
     worth_while = iterations >= max(loop_state.next_check // 4, 2)
-    if not loop.regular:
+    is_regular = loop.regular and not state.settings.samples_along
+    if not is_regular:
         if not loop_state.skips:
-            loop_state.longest_skip = max(iterations // _STRATA, 8)
+            loop_state.longest_skip = max(iterations // _STRATA, 8) | 1  # odd, so as not to fall in with a period
         iterations = min(iterations, loop_state.longest_skip)
     if not worth_while:
         _open_window(state.settings, warp, loop, loop_state, loop_rows, rows)
@@ -127,8 +130,11 @@ def end_window(
             step, even = _step(loop, loop_state, loop_rows, rows, index, lane)
             row = loop_rows[loop.first_row + index]
             rows[row, lane] = int64(rows[row, lane]) + (step * iterations if even else 0)
-    _describe_skip(skips[state.logged.skips], warp, loop, loop_state, iterations)
-    state.logged.skips += 1
+    windows = iterations / (loop_state.next_check // 2)
+    warp.counted.skipped_instructions += windows * (instructions_so_far(warp) - loop_state.window_instructions)
+    warp.counted.sectors += windows * (warp.counted.sectors - loop_state.window_sectors)
+    _describe_skip(skips[state.logged.skips], warp, loop, loop_state, iterations, is_regular)
+    state.logged.skips += state.settings.logs
     state.needs_room |= state.logged.skips + _SKIP_HEADROOM > skips.size
     earlier = loop_state.skips
     enter_loop(warp, loop_state)
@@ -142,7 +148,11 @@ def _open_window(
     loop_state.next_check *= 2
     loop_state.earlier_runs[1] = loop_state.earlier_runs[0]
     loop_state.earlier_runs[0] = loop_state.window_run
+    loop_state.earlier_instructions[1] = loop_state.earlier_instructions[0]
+    loop_state.earlier_instructions[0] = loop_state.window_instructions
     loop_state.window_run = warp.runs
+    loop_state.window_instructions = instructions_so_far(warp)
+    loop_state.window_sectors = warp.counted.sectors
     loop_state.window_lanes = 0
     loop_state.previous_access = warp.accesses
     may_end_in_skip = 3 * (warp.executed - loop_state.executed_before) >= _skip_after(settings, loop, loop_state)
@@ -152,7 +162,9 @@ def _open_window(
 
 
 @spliced
-def _describe_skip(skip: Skip, warp: Warp, loop: AssembledLoop, loop_state: LoopState, iterations: int) -> None:
+def _describe_skip(
+    skip: Skip, warp: Warp, loop: AssembledLoop, loop_state: LoopState, iterations: int, is_regular: bool
+) -> None:
     window = loop_state.next_check // 2
     skip.warp = warp.number
     skip.loop = warp.skip.loop
@@ -164,12 +176,16 @@ def _describe_skip(skip: Skip, warp: Warp, loop: AssembledLoop, loop_state: Loop
     skip.last_access = loop_state.last_access
     skip.end_access = warp.accesses
     skip.even_addresses = loop.even_addresses
-    skip.continues = loop_state.skips > 0 and not loop.regular
+    skip.continues = loop_state.skips > 0 and not is_regular
     # Warps reach their windows at different times, which skews the timing less the more of the loop has one weight.
+    # But an earlier iteration may have taken another path, as when a counter wrapped round.
+    each = (instructions_so_far(warp) - loop_state.window_instructions) / window
     for earlier in range(2):
-        if loop.regular and window >> earlier > 2:
+        count = 2 * window - (window >> earlier + 1)
+        difference = instructions_so_far(warp) - loop_state.earlier_instructions[earlier] - count * each
+        if is_regular and window >> earlier > 2 and abs(difference) <= _SAME_LENGTH * count * each:
             skip.first_run = loop_state.earlier_runs[earlier]
-            skip.iterations = 2 * window - (window >> earlier + 1)
+            skip.iterations = count
 
 
 @device

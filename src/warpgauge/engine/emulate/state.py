@@ -10,7 +10,7 @@ import numpy as np
 from warpgauge.base.structs import Array, Int32, Struct, Table, UInt32
 from warpgauge.engine.emulate.context import Context
 from warpgauge.engine.emulate.microop import LANES, MAX_RESULTS
-from warpgauge.engine.emulate.records import Access, Run, Segment, Skip
+from warpgauge.engine.emulate.records import Access, BlockCount, Run, Segment, Skip
 from warpgauge.engine.emulate.spaces import BUFFER_SLOTS
 from warpgauge.launch.tensor_maps import DIMENSIONS
 
@@ -74,6 +74,9 @@ class Settings(Struct):
 
     computes_results: bool  # it evaluates every instruction, and not only what branches and addresses need
     logs: bool  # runs and accesses are kept
+    counts_blocks: bool  # or else each block's totals are
+    samples_along: bool
+    wave_blocks: int
     tracks_skipped_stores: bool  # it notes where global stores went whose values were not evaluated
     tracks_skipped_copies: bool  # and likewise bulk copies to shared memory
     drops_stray_accesses: bool
@@ -146,9 +149,14 @@ class Page(Struct):
     next: int  # the next page in its hash bucket, or -1
     words: Annotated[Array[UInt32], PAGE_WORDS]
     origins: Annotated[Array[UInt32], PAGE_WORDS]  # of each word's taint
+    # Where stores show only to later waves: the latest that changed it, and what the blocks of that wave find in it.
+    changed_in_wave: int
+    changed_by: int  # as `Warp.block_serial`
+    earlier_words: Annotated[Array[UInt32], PAGE_WORDS]
 
 
 class Memory(Struct):
+    running_block: int  # as `Warp.block_serial`
     changes: int  # grows with every store that changes a value
     pages_used: int
     buffers: Annotated[Array[BufferState], BUFFER_SLOTS]
@@ -230,3 +238,5 @@ class Log(NamedTuple):
     skips: Array[Skip]
     tainted: np.ndarray  # by instruction: the origins of the assumed values that steered it
     waits: np.ndarray  # by loop: how often a warp gave up waiting in it
+    block_counts: Array[BlockCount]
+    watched: np.ndarray  # by instruction: whether its comparisons go into those counts' fingerprints

@@ -90,6 +90,7 @@ def _add_page(state: MachineState, buffer: BufferState, pages: Array[Page], numb
     bucket = scramble(number) % TABLE_SLOTS
     page = pages[memory.pages_used]
     page.number = number
+    page.changed_in_wave = -1
     page.next = memory.page_buckets[bucket] - 1
     for word in range(PAGE_WORDS):
         page.words[word] = _initial_word(buffer, number * _PAGE_BYTES + 4 * word)
@@ -114,6 +115,28 @@ def read_word(state: MachineState, buffer: BufferState, pages: Array[Page], addr
 
 
 @device
+def read_word_of_wave(state: MachineState, buffer: BufferState, pages: Array[Page], address: int) -> tuple[int, int]:
+    """As `read_word`, but without what other blocks of the same wave have stored: on a GPU they run alongside."""
+    block = state.memory.running_block
+    index = _find_page(state.memory, pages, address // _PAGE_BYTES) if buffer.has_pages else -1
+    value, origins = read_word(state, buffer, pages, address)
+    page = pages[max(index, 0)]
+    if index >= 0 and page.changed_in_wave == block // state.settings.wave_blocks and page.changed_by != block:
+        value = int64(page.earlier_words[address % _PAGE_BYTES // 4])
+    return value, origins
+
+
+@spliced
+def _note_change(state: MachineState, page: Page) -> None:
+    page.changed_by = state.memory.running_block
+    wave = page.changed_by // state.settings.wave_blocks
+    if page.changed_in_wave != wave:
+        page.changed_in_wave = wave
+        for word in range(PAGE_WORDS):
+            page.earlier_words[word] = page.words[word]
+
+
+@device
 def write_word(
     state: MachineState, buffer: BufferState, pages: Array[Page], address: int, value: int, size: int, origins: int
 ) -> None:
@@ -128,6 +151,8 @@ def write_word(
     if index < 0:
         index = _add_page(state, buffer, pages, address // _PAGE_BYTES)
     page = pages[index]
+    if state.settings.wave_blocks:
+        _note_change(state, page)
     word = address % _PAGE_BYTES // 4
     shift = 8 * (address % 4)
     field = (WORD_MASK >> 8 * (4 - size)) << shift
@@ -137,6 +162,15 @@ def write_word(
     page.words[word] = new
     # A first write to part of a word clears the buffer's own taint, since small elements are written one after another.
     page.origins[word] = origins if size == 4 else origins | page.origins[word] & ~buffer.origin
+
+
+@entry
+def write_piece(state: MachineState, pages: Array[Page], address: int, words: Array[int]) -> None:
+    """Lays known words over a buffer's pattern."""
+    for word in range(words.size):
+        write_word(
+            state, state.memory.buffers[buffer_index(address)], pages, address + 4 * word, int64(words[word]), 4, 0
+        )
 
 
 @entry

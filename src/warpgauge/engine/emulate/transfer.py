@@ -11,7 +11,7 @@ from warpgauge.engine.emulate.microop import ALL_LANES, LANES, Op, Rows
 from warpgauge.engine.emulate.ranks import SHARED_ADDRESS, SHARED_SLOT_BYTES, stored_at
 from warpgauge.engine.emulate.spaces import BUFFER_SLOTS, LOCAL_BUFFER, SHARED_BUFFER, Element, Function, Source
 from warpgauge.engine.emulate.state import BUFFER_ORIGINS, ORIGIN_SHIFT, BufferState, MachineState, Page, Status
-from warpgauge.engine.emulate.storage import buffer_index, buffer_offset, read_word, write_word
+from warpgauge.engine.emulate.storage import buffer_index, buffer_offset, read_word, read_word_of_wave, write_word
 from warpgauge.engine.emulate.warp_state import Warp
 
 _DATA = Source.DATA.value
@@ -50,7 +50,8 @@ def move_data(
         elif index == LOCAL_BUFFER:
             address += (warp.slot * LANES + lane) * state.launch.stack_bytes
         if uop.op != Op.STORE:
-            origins |= _load_lane(state, kind, buffer, pages, address, lane)
+            of_wave = state.settings.wave_blocks != 0 and uop.op == Op.LOAD and index < SHARED_BUFFER
+            origins |= _load_lane(state, kind, buffer, pages, address, lane, of_wave)
             read_taint |= origins << ORIGIN_SHIFT | 1 << lane if origins else 0
         if uop.op == Op.ATOMIC:
             _update(state, uop, kind, rows, lane, index < SHARED_BUFFER)
@@ -71,14 +72,23 @@ def move_data(
 
 @spliced
 def _load_lane(
-    state: MachineState, kind: AccessKind, buffer: BufferState, pages: Array[Page], address: int, lane: int
+    state: MachineState,
+    kind: AccessKind,
+    buffer: BufferState,
+    pages: Array[Page],
+    address: int,
+    lane: int,
+    of_wave: bool,
 ) -> int:
     """Puts one lane's element in `scratch.results`, and returns the origins of its taint."""
     unread = address & (kind.width - 1) if kind.ragged else 0
     start = address - unread
     origins = 0
     for word in range((kind.width + 3) // 4):
-        value, origin = read_word(state, buffer, pages, start + 4 * word)
+        if of_wave:
+            value, origin = read_word_of_wave(state, buffer, pages, start + 4 * word)
+        else:
+            value, origin = read_word(state, buffer, pages, start + 4 * word)
         bits = 8 * max(0, min(4, kind.width - unread - 4 * word))
         sign = (1 << bits) >> 1 if kind.element == Element.SIGNED else 0
         state.scratch.results[word, lane] = (value >> 8 * (start % 4) & (1 << bits) - 1 ^ sign) - sign

@@ -6,7 +6,7 @@ from enum import IntEnum, auto
 
 from warpgauge.base.jit import device, int64, spliced
 from warpgauge.base.structs import Array
-from warpgauge.engine.emulate import access, mbarriers, skipping
+from warpgauge.engine.emulate import access, counting, mbarriers, skipping
 from warpgauge.engine.emulate.alu import evaluate
 from warpgauge.engine.emulate.assembled import DISCARD_ROW, ONE_ROW, AccessKind, AssembledOp, Code
 from warpgauge.engine.emulate.bits import first_lane
@@ -149,6 +149,8 @@ def _write_back(state: MachineState, uop: AssembledOp, rows: Rows, taints: Array
 def _compute(state: MachineState, warp: Warp, uop: AssembledOp, log: Log, rows: Rows, mask: int, taint: int) -> int:
     """An arithmetic micro-op. Returns the taint of its results."""
     evaluate(uop, rows, mask, state.scratch.results)
+    if state.settings.counts_blocks and log.watched[uop.instruction]:
+        counting.note_outcome(warp, uop, rows, mask)
     if uop.op <= _LAST_COMMON:
         return taint
     state.progress.work += _RARE_WORK
@@ -175,6 +177,7 @@ def _access_memory(
         if state.status:
             return taint
     result_taint = taint
+    changes = state.memory.changes
     if simple and settings.computes_results and not taint and move_words(state, warp, uop, kind, rows, lanes):
         state.progress.work += 2
     elif uop.moves_data:
@@ -182,10 +185,15 @@ def _access_memory(
         state.progress.work += _DATA_WORK
     if settings.logs:
         record = access.log_access(state, warp, uop, kind, lanes, log.accesses, log.segments)
+        record.phase = state.memory.changes - changes
         state.progress.work += 2 + record.segments
         state.progress.budget_used += 2 * record.segments + (8 if uop.moves_data else 0)  # they cost time and memory
         if settings.tracks_skipped_stores and record.space == Space.GLOBAL:
             access.track_skipped_stores(state, uop, record, log.segments)
+    elif settings.counts_blocks:
+        counting.count_access(warp, state.scratch, kind, lanes)
+        state.progress.work += 2
+        state.progress.budget_used += 8 if uop.moves_data else 0
     return result_taint
 
 

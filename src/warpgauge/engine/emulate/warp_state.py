@@ -87,6 +87,14 @@ class SkipOffer(Struct):
     wanted: bool  # it has been in the loop long enough to skip
 
 
+class Counted(Struct):
+    """A warp's part of a `BlockCount`."""
+
+    skipped_instructions: float
+    sectors: float
+    fingerprint: int
+
+
 class Warp(Struct):
     status: int  # a `WarpStatus`
     slot: int  # in `Threads.warps`
@@ -107,6 +115,7 @@ class Warp(Struct):
     warpgroup: WarpgroupSync
     polling: Polling
     skip: SkipOffer
+    counted: Counted
     divergence: Divergence
 
 
@@ -127,8 +136,11 @@ class LoopState(Struct):
     skips: int  # since the warp entered the loop
     longest_skip: int  # in iterations, where they differ
     window_run: int  # `Warp.runs` when the window began
+    window_instructions: float  # and its counts so far, with what it had skipped
+    window_sectors: float
     window_lanes: int  # the active lanes then; 0 if their rows were not remembered
     earlier_runs: Annotated[Array[int], 2]  # `window_run` of the two windows before, latest first
+    earlier_instructions: Annotated[Array[float], 2]
     previous_access: int  # `Warp.accesses` when the window's last iteration but one began
     last_access: int  # and when its last began
     fingerprint: int  # of a polling loop: a hash of the rows that its last iteration left

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 
-from warpgauge.base.structs import Array, Float32, Struct, UInt8
+from warpgauge.base.structs import Array, Float32, Int32, Struct, UInt8
 from warpgauge.engine.model.units import Action, Pipe, unit_of
 from warpgauge.gpu.occupancy import SCHEDULERS_PER_SM
 from warpgauge.gpu.records import Gpu
@@ -17,6 +17,7 @@ WGMMA_SCOREBOARD = 6  # after the six that instructions name, which are also cal
 SCOREBOARDS = 7
 REGISTER_BANKS = 2
 WARPS_PER_GROUP = 4
+CODE_LINE_BYTES = 128
 
 _REGISTER = re.compile(r"(?<!U)R(\d+)")
 _MMA_SHAPES = {"16816": (16, 8, 16), "1688": (16, 8, 8), "1684": (16, 8, 4), "884": (8, 8, 4), "8816": (8, 8, 16),
@@ -26,6 +27,7 @@ _FLOPS = {"FFMA": 2, "FADD": 1, "FMUL": 1, "FFMA2": 4, "FADD2": 2, "FMUL2": 2, "
           "HFMA2": 4, "HADD2": 2, "HMUL2": 2}  # fmt: skip
 _WITHOUT_REGISTERS = (Pipe.NONE, Pipe.UNIFORM)
 _WAVEFRONT_BITS = 1024
+_LONGEST_STALL = 255
 
 
 class Cost(Struct):
@@ -45,10 +47,12 @@ class Cost(Struct):
     issue_cycles: Float32  # for which it holds the scheduler
     interval_cycles: Float32  # and its pipe
     latency_cycles: Float32
-    wavefronts: Float32  # of shared memory, where the trace does not count them
+    wavefronts: Float32  # of shared memory, where the trace does not count them. Of an atomic: the cycles of each
     flops: Float32  # by each lane; by the warp on tensor cores
     # These depend on the launch, and are filled in later.
     fetch_cycles: Float32
+    code_line: Int32  # where it may miss the SM's instruction cache, or 0
+    constant_line: Int32  # of an operand that may miss the constant cache, or 0
     first_use_cycles: Float32  # before the SM can first issue it
     look_back_cycles: Float32  # for the trips of a look-back that the sample lacks
 
@@ -85,12 +89,25 @@ def _cost(instruction: Instruction, gpu: Gpu, reads: list[int], reads_with_reuse
         latency = _tick_ns(instruction) * gpu.clock_mhz / 1000
     elif unit.action == Action.FENCE and "CTA" in instruction.modifiers:
         latency = gpu.latencies.shared
+    elif instruction.opcode == "ATOMS":
+        swaps = {"CAS", "CAST"}.intersection(instruction.modifiers)
+        wavefronts = gpu.l1.shared_swap_cycles if swaps else gpu.l1.shared_atomic_cycles
+    stall_cycles = max(instruction.stall_cycles, 1 + instruction.yields)
+    if instruction.opcode == "BSYNC":
+        stall_cycles = min(stall_cycles + round(gpu.latencies.reconverge), _LONGEST_STALL)
+    elif _jumps_indirectly(instruction):
+        stall_cycles = min(stall_cycles + round(gpu.latencies.indirect_branch), _LONGEST_STALL)
     awaited = _awaited(instruction) if unit.action == Action.WAIT_FOR_GROUPS else (NO_BARRIER, 0)
     return (
-        unit.pipe, unit.action, unit.reason, max(instruction.stall_cycles, 1 + instruction.yields),
+        unit.pipe, unit.action, unit.reason, stall_cycles,
         instruction.wait_mask, write_scoreboard, instruction.read_barrier, *awaited,
-        reads, reads_with_reuse, issue_cycles, interval, latency, wavefronts, flops, 0, 0, 0,
+        reads, reads_with_reuse, issue_cycles, interval, latency, wavefronts, flops, 0, 0, 0, 0, 0,
     )  # fmt: skip
+
+
+def _jumps_indirectly(instruction: Instruction) -> bool:
+    opcode = instruction.opcode
+    return opcode in ("RET", "BRX", "BRXU", "JMX") or (opcode == "CALL" and bool(instruction.targets))
 
 
 def is_mma(costs: np.ndarray) -> np.ndarray:

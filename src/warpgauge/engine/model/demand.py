@@ -7,6 +7,7 @@ import numpy as np
 from warpgauge.engine.emulate.records import LINE_BYTES, SECTOR_BYTES, Event
 from warpgauge.engine.model.dram import dram_busy_ns
 from warpgauge.engine.model.l2 import Traffic
+from warpgauge.engine.model.sectors import SECTORS_PER_LINE
 from warpgauge.engine.sample.records import Footprint, Trace
 from warpgauge.gpu.records import L2, Gpu
 
@@ -23,6 +24,7 @@ class Demand:
     dram_writes_ns: float  # with the fills that partly written sectors need
     slice_updates_ns: float  # of the L2 slice that takes the most stores and atomics
     slice_reads_ns: float  # and of the one that takes the most reads
+    coherence_ns: float  # of the link between L2's partitions, for stores to lines that other blocks use
     write_intensity: float  # 2 * DRAM's writes / all its traffic, which is 1 for a copy
     atomic_slowdown: float  # how many times slower atomics go, because those in flight at one time leave slices idle
 
@@ -33,8 +35,16 @@ def demand(trace: Trace, traffic: Traffic, gpu: Gpu) -> Demand:
         *dram_busy_ns(trace, traffic, gpu.dram),
         slice_updates_ns=_slice_updates_ns(trace, gpu.l2) if trace.updates.size else 0.0,
         slice_reads_ns=_busiest_slice(*trace.hot_reads, gpu.l2) * gpu.l2.slice_update_ns if trace.hot_reads else 0.0,
+        coherence_ns=_coherence_ns(traffic, gpu.l2),
         write_intensity=2 * traffic.write_bytes / max(dram_bytes, 1),
         atomic_slowdown=_atomic_slowdown(trace.footprint, traffic.fetch_waves, gpu.l2),
+    )
+
+
+def _coherence_ns(traffic: Traffic, l2: L2) -> float:
+    totals = traffic.by_instruction
+    return float(
+        max(totals["invalidations"].sum() * l2.invalidation_ns, totals["split_lines"].sum() * l2.split_line_ns)
     )
 
 
@@ -73,7 +83,11 @@ def _slice_updates_ns(trace: Trace, l2: L2) -> float:
     times = updates["times"]
     sectors = updates["address"] // SECTOR_BYTES
     _, sector = np.unique(sectors, return_inverse=True)
-    atomics_ns = _busiest_slice(sectors, times * ~stores, l2) * l2.slice_update_ns
+    # Where lanes update neighbouring words, a line's further sectors cost less than its first. Doubles go at half rate.
+    doubles = np.array(["F64" in x.modifiers for x in instructions])[owner]
+    further_ns = ((1 + doubles) * l2.line_update_ns - l2.slice_update_ns) / (SECTORS_PER_LINE - 1)
+    cost_ns = np.where(updates["follows"], further_ns, l2.slice_update_ns)
+    atomics_ns = _busiest_slice(sectors, times * ~stores * cost_ns, l2)
     # That slice has its share of the uncontended ones to serve as well.
     issued = trace.counts["written_sectors"][np.unique(updates["instruction"][~stores])].sum()
     atomics_ns += max(issued - (times * ~stores).sum(), 0) / l2.atomics_per_ns

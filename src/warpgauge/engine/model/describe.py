@@ -1,6 +1,7 @@
 """An estimate as the result that users read."""
 
 from warpgauge.engine.emulate.records import SECTOR_BYTES
+from warpgauge.engine.model.caveats import warnings_of
 from warpgauge.engine.model.costs import is_mma
 from warpgauge.engine.model.estimate import Estimate, fetched_share
 from warpgauge.engine.model.grid import SHARED_BY_ALL, sharing_sms
@@ -8,6 +9,7 @@ from warpgauge.engine.model.hotspots import hotspots
 from warpgauge.engine.model.power import consumption
 from warpgauge.engine.model.records import Counters, Occupancy, Prediction, Rate, Resources
 from warpgauge.engine.model.scenario import Scenario
+from warpgauge.engine.model.uncertainty import time_range_us
 from warpgauge.engine.model.units import Action, Pipe, Reason
 from warpgauge.gpu.ceilings import lanes_of
 from warpgauge.gpu.occupancy import SCHEDULERS_PER_SM
@@ -29,9 +31,10 @@ def describe(found: Estimate, cache: str) -> Prediction:
     busy_shares["dispatch"] = launch.blocks * gpu.dispatch.block_interval_ns / 1000 / time_us
     mean_over_busiest = sharing_sms(scenario) / gpu.sms  # for the units of which each SM has its own
     warp_cycles = stalls.sum()
-    resident_warps = warp_cycles * found.scale / (found.cycles * sms_used)
+    resident_warps = warp_cycles * found.scales.instructions / (found.cycles * sms_used)
     dram_bytes = counters.dram_read_bytes + counters.dram_write_bytes
     l2_bytes = (counters.l2_read_sectors + counters.l2_write_sectors) * SECTOR_BYTES
+    limiter = _limiter(busy_shares, scenario.floor_us / time_us)
     drawn = consumption(found, counters)
     return Prediction(
         kernel=launch.kernel.name,
@@ -41,7 +44,7 @@ def describe(found: Estimate, cache: str) -> Prediction:
         block=launch.block,
         compile_command=launch.kernel.compile_command,
         time_us=float(time_us),
-        limiter=_limiter(busy_shares, gpu.dispatch.floor_us / time_us),
+        limiter=limiter,
         utilization={
             name: float(min(share * (1 if name in (*SHARED_BY_ALL, "dispatch") else mean_over_busiest), 1))
             for name, share in busy_shares.items()
@@ -68,7 +71,8 @@ def describe(found: Estimate, cache: str) -> Prediction:
         counters=counters,
         stalls={reason.name.lower(): float(stalls[:, reason].sum() / warp_cycles) for reason in Reason},
         hotspots=hotspots(launch.kernel, stalls),
-        warnings=scenario.trace.warnings,
+        warnings=warnings_of(found),
+        time_range_us=time_range_us(found, limiter),
         power_w=drawn.power_w,
         energy_mj=drawn.power_w * drawn.time_us / 1000,
         power_parts_w=drawn.parts_w,
@@ -94,8 +98,8 @@ def _counters(found: Estimate) -> Counters:
     traffic = found.scenario.traffic
     timing = found.timing
     total = {name: counts[name].sum() for name in counts.dtype.names or ()}
-    l2_reads = timing.l2_read_sectors * found.scale
-    fetched = fetched_share(found.scenario, timing, found.scale)
+    l2_reads = timing.l2_read_sectors * found.scales.read_sectors
+    fetched = fetched_share(found.scenario, timing, found.scales)
     from_dram = fetched * float(traffic.by_instruction["from_dram"].sum())
     return Counters(
         warp_instructions=round(total["executions"]),
@@ -108,7 +112,7 @@ def _counters(found: Estimate) -> Counters:
         shared_bank_conflicts=round(counts["shared_conflicts"][actions != Action.ASYNC_COPY].sum()),
         barrier_instructions=round(counts["executions"][actions == Action.BARRIER].sum()),
         l2_read_sectors=round(l2_reads),
-        l2_write_sectors=round(timing.l2_write_sectors * found.scale),
+        l2_write_sectors=round(timing.l2_write_sectors * found.scales.written_sectors),
         dram_read_bytes=round(fetched * traffic.read_bytes + traffic.fill_bytes),
         dram_write_bytes=round(traffic.write_bytes),
         l1_load_hit_rate=timing.load_hits / timing.load_sectors if timing.load_sectors else None,

@@ -12,7 +12,7 @@ from warpgauge.engine.sample.records import Trace
 from warpgauge.engine.sample.tally import segments_of
 from warpgauge.gpu.records import Dram
 
-_EXAMINED_ACCESSES = 20_000
+_DENSE_SHARE = 0.5
 
 
 def dram_busy_ns(trace: Trace, traffic: Traffic, dram: Dram) -> tuple[float, float]:
@@ -43,16 +43,34 @@ def _orderliness(trace: Trace, traffic: Traffic, dram: Dram) -> float:
 
 
 def _row_locality(trace: Trace, traffic: Traffic, dram: Dram) -> float:
-    """The share of the requested sectors that belong to requests that cover a row's neighbouring lines."""
+    """The share of DRAM's accesses that go to a row most of whose lines a block asks for with one instruction."""
     execution = trace.sm_blocks.execution
-    accesses = execution.accesses[:_EXAMINED_ACCESSES]
-    accesses = accesses[accesses["segments"] > 0]
-    reaches_dram = (traffic.by_instruction["from_dram"] > 0) | (trace.counts["written_sectors"] > 0)
-    sectors = accesses["sectors"] * reaches_dram[accesses["instruction"]]
-    first = accesses["first_segment"]
-    span = execution.segments["address"][first + accesses["segments"] - 1] - execution.segments["address"][first]
-    dense = (span <= LINE_BYTES * accesses["sectors"].astype(np.int64)) & (span >= dram.row_bytes // 2)
-    return float(np.average(dense, weights=sectors)) if sectors.any() else 0.0
+    requests = _first_requests(execution, trace.counts.size)
+    indices, owner = segments_of(requests)
+    segments = execution.segments[indices]
+    first = segments["address"] // LINE_BYTES
+    lines, segment = _ranges(first, (segments["address"] + segments["bytes"] - 1) // LINE_BYTES - first + 1)
+    count = trace.counts.size
+    lines, instruction = np.divmod(np.unique(lines * count + requests["instruction"][owner[segment]]), count)
+    row_lines = max(dram.row_bytes // LINE_BYTES, 1)
+    _, row, in_row = np.unique(lines // row_lines * count + instruction, return_inverse=True, return_counts=True)
+    # An instruction's sectors that reach DRAM are divided among its lines.
+    sectors = np.bincount(requests["instruction"], requests["sectors"], count).clip(1)
+    weights = ((traffic.by_instruction["from_dram"] + trace.counts["written_sectors"]) / sectors)[instruction]
+    # Lanes that are more than a line apart come to a row one by one.
+    last = execution.segments[requests["first_segment"] + requests["segments"] - 1]
+    span = last["address"] - execution.segments["address"][requests["first_segment"]]
+    is_compact = (
+        np.bincount(requests["instruction"], span > LINE_BYTES * requests["sectors"].astype(np.int64), count) == 0
+    )
+    is_dense = (in_row[row] > _DENSE_SHARE * row_lines) & is_compact[instruction]
+    return float(np.average(is_dense, weights=weights)) if weights.any() else 0.0
+
+
+def _ranges(first: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All numbers of these ranges, and the range of each."""
+    owner = np.repeat(np.arange(first.size), lengths)
+    return (first - np.cumsum(lengths) + lengths)[owner] + np.arange(owner.size), owner
 
 
 def dram_accesses(trace: Trace, traffic: Traffic, dram: Dram) -> tuple[float, float]:
@@ -65,7 +83,7 @@ def dram_accesses(trace: Trace, traffic: Traffic, dram: Dram) -> tuple[float, fl
     reads = _mean_accesses_per_line(execution, requests, dram.access_bytes, traffic.by_instruction["from_dram"])
     writes = _mean_accesses_per_line(execution, partial_writes, SECTOR_BYTES, trace.counts["written_sectors"])
     return (
-        max(traffic.read_accesses, traffic.read_bytes / LINE_BYTES * reads),
+        max(traffic.read_accesses, traffic.read_bytes / LINE_BYTES * reads - traffic.joined_accesses),
         max(traffic.write_accesses, traffic.write_bytes / LINE_BYTES * writes),
     )
 
@@ -86,8 +104,8 @@ def _mean_accesses_per_line(execution: Execution, requests: np.ndarray, unit_byt
     segments = execution.segments[indices]
     first = segments["address"] // unit_bytes
     lengths = (segments["address"] + segments["bytes"] - 1) // unit_bytes - first + 1
-    units = np.repeat(first - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
-    instruction = np.repeat(requests["instruction"][owner], lengths)
+    units, segment = _ranges(first, lengths)
+    instruction = requests["instruction"][owner[segment]]
     units_per_line = LINE_BYTES // unit_bytes
 
     def distinct(places: np.ndarray) -> np.ndarray:

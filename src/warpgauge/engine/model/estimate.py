@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from warpgauge.engine.model.grid import grid_cycles, sharing_sms
+from warpgauge.engine.model.retries import retrying_cycles
+from warpgauge.engine.model.scales import Scales
 from warpgauge.engine.model.scenario import Scenario
 from warpgauge.engine.model.sm.simulate import Timing, simulate
+from warpgauge.engine.model.stragglers import straggling_cycles
 from warpgauge.engine.model.units import Pipe, Reason
 from warpgauge.gpu.occupancy import SCHEDULERS_PER_SM
 
@@ -18,7 +21,7 @@ _LONGEST_TRIP = 8  # idle trips to DRAM. A longer wait is for something else tha
 class Estimate:
     scenario: Scenario
     timing: Timing  # of the simulated blocks
-    scale: float  # from those to the grid
+    scales: Scales
     busy: dict[str, float]  # cycles by limiter name, in the busiest SM or in the GPU as a whole
     cycles: float  # without the launch's fixed costs
     time_us: float
@@ -32,12 +35,11 @@ def estimate(scenario: Scenario) -> Estimate:
 def _estimate(scenario: Scenario) -> Estimate:
     sharing = sharing_sms(scenario)
     timing = simulate(scenario, scenario.trace.sm_blocks, sharing)
-    scale = float(scenario.trace.counts["executions"].sum() / timing.instructions)
-    busy = _busy_cycles(scenario, timing, scale, sharing)
-    simulated = {name: value * sharing / scale for name, value in busy.items()}
-    cycles = float(max(grid_cycles(scenario, timing, simulated), *busy.values()))
-    time_us = scenario.gpu.dispatch.floor_us + cycles / scenario.clock_ghz / 1000
-    return Estimate(scenario, timing, scale, busy, cycles, time_us)
+    scales = scenario.skew.times(float(scenario.trace.counts["executions"].sum() / timing.instructions))
+    busy = _busy_cycles(scenario, timing, scales, sharing)
+    cycles = float(max(grid_cycles(scenario, timing, busy) + straggling_cycles(scenario, timing), *busy.values()))
+    time_us = scenario.floor_us + cycles / scenario.clock_ghz / 1000
+    return Estimate(scenario, timing, scales, busy, cycles, time_us)
 
 
 def _with_look_backs(found: Estimate) -> Estimate:
@@ -55,7 +57,7 @@ def _with_look_backs(found: Estimate) -> Estimate:
     longest_cycles = _LONGEST_TRIP * scenario.gpu.dram.latency_cycles
     extra_cycles = np.zeros(instructions.size)
     for rounds in range(1, _LOOK_BACK_ROUNDS + 1):
-        waits = found.timing.stalls[instructions, Reason.GLOBAL_MEMORY] * found.scale
+        waits = found.timing.stalls[instructions, Reason.GLOBAL_MEMORY] * found.scales.instructions
         latencies = np.clip(waits / executions - extra_cycles, scenario.gpu.l2.hit_cycles, longest_cycles)
         trips = np.clip(latencies * blocks / found.cycles / widths, sampled, most)
         extra_cycles += ((trips - sampled) * latencies / loads - extra_cycles) / rounds
@@ -67,29 +69,32 @@ def _with_look_backs(found: Estimate) -> Estimate:
     return replace(found, scenario=scenario)
 
 
-def fetched_share(scenario: Scenario, timing: Timing, scale: float) -> float:
+def fetched_share(scenario: Scenario, timing: Timing, scales: Scales) -> float:
     """Of the reads that would miss L2, the share that gets past L1."""
     misses = float(scenario.traffic.by_instruction["from_dram"].sum())
-    return max(1 - timing.local_hits_for_dram * scale / max(misses, 1), 0)
+    return max(1 - timing.local_hits_for_dram * scales.read_sectors / max(misses, 1), 0)
 
 
-def _busy_cycles(scenario: Scenario, timing: Timing, scale: float, sharing: float) -> dict[str, float]:
+def _busy_cycles(scenario: Scenario, timing: Timing, scales: Scales, sharing: float) -> dict[str, float]:
     """For how long each unit works, in the busiest SM or in the GPU as a whole."""
     executions = scenario.trace.counts["executions"]
     demand = scenario.demand
     costs = scenario.costs
     pipes = np.bincount(costs["pipe"], executions * costs["interval_cycles"], len(Pipe)) / SCHEDULERS_PER_SM / sharing
-    banks = timing.bank_busy_cycles * scale / sharing
-    shared = timing.shared_busy_cycles * scale / sharing
+    shared = timing.shared_busy_cycles * scales.wavefronts / sharing
+    banks = shared + (timing.bank_busy_cycles - timing.shared_busy_cycles) * scales.sectors / sharing
+    constants = timing.constant_busy_cycles * scales.instructions / sharing
     mostly_shared = shared > banks / 2
-    reads_ns = demand.dram_reads_ns * fetched_share(scenario, timing, scale)
+    reads_ns = demand.dram_reads_ns * fetched_share(scenario, timing, scales)
     return {
         "dram": (reads_ns + demand.dram_writes_ns) * scenario.clock_ghz,
-        "l2": max(timing.l2_busy_cycles * scale / sharing, demand.slice_reads_ns * scenario.clock_ghz),
+        "l2": max(timing.l2_busy_cycles * scales.sectors / sharing, demand.slice_reads_ns * scenario.clock_ghz),
         # L1 and shared memory have the same banks, whose whole load goes under the name of the greater part.
-        "l1": max(timing.l1_busy_cycles * scale / sharing, banks - (shared if mostly_shared else 0)),
+        "l1": max(
+            timing.l1_busy_cycles * scales.sectors / sharing, constants, banks - (shared if mostly_shared else 0)
+        ),
         "shared": banks if mostly_shared else shared,
-        "atomics": demand.slice_updates_ns * scenario.clock_ghz,
+        "atomics": max(demand.slice_updates_ns * scenario.clock_ghz, retrying_cycles(scenario)),
         "issue": executions.sum() / SCHEDULERS_PER_SM / sharing,
         "fp32": max(pipes[Pipe.FP32], pipes[Pipe.HALF]),
         "fp64": pipes[Pipe.FP64],

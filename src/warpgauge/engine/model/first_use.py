@@ -5,14 +5,16 @@ import re
 
 import numpy as np
 
+from warpgauge.engine.emulate.records import CONSTANT_LINE_BYTES
+from warpgauge.engine.model.costs import CODE_LINE_BYTES
 from warpgauge.engine.sample.records import SmBlocks
 from warpgauge.gpu.occupancy import round_up
 from warpgauge.gpu.records import Gpu
 from warpgauge.kernel.records import INSTRUCTION_BYTES, Kernel
 
 _CONSTANT = re.compile(r"c\[(0x\w+)\]\[(?:U?R\w+\+?)?(0x\w+)?\]")
-_CONSTANT_LINE_BYTES = 64
-_LINE_INSTRUCTIONS = 128 // INSTRUCTION_BYTES
+_BANK_LINES = (1 << 16) // CONSTANT_LINE_BYTES
+_LINE_INSTRUCTIONS = CODE_LINE_BYTES // INSTRUCTION_BYTES
 _FETCHED_AHEAD_LINES = 2
 
 
@@ -20,7 +22,7 @@ def first_use_cycles(kernel: Kernel, sm_blocks: SmBlocks, gpu: Gpu) -> np.ndarra
     """Each instruction's wait before its first issue. A line is charged to the instruction that needs it first."""
     reached = _first_visits(sm_blocks, len(kernel.instructions))
     cycles = np.zeros(reached.size)
-    readers, lines = _constant_lines(kernel)
+    readers, lines = constant_operands(kernel)
     order = np.argsort(reached[readers], kind="stable")
     _, first = np.unique(lines[order], return_index=True)
     cycles[readers[order[first]]] = gpu.dispatch.first_constant_cycles
@@ -53,10 +55,10 @@ def _first_visits(sm_blocks: SmBlocks, instructions: int) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=16)
-def _constant_lines(kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
+def constant_operands(kernel: Kernel) -> tuple[np.ndarray, np.ndarray]:
     """The instructions that read a constant, and its line. The first is left out: an empty kernel has it too."""
     found = [
-        (index, int(match[1], 0) << 16 | int(match[2] or "0", 0) // _CONSTANT_LINE_BYTES)
+        (index, int(match[1], 0) * _BANK_LINES + int(match[2] or "0", 0) // CONSTANT_LINE_BYTES)
         for index, instruction in enumerate(kernel.instructions)
         if index and (match := _CONSTANT.search(" ".join(instruction.operands)))
     ]

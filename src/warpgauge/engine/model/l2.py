@@ -26,10 +26,11 @@ class SectorCounts(Struct):
 
     from_dram: float
     far: float  # hits in the other partition
-    in_flight: float  # hits that wait for another block's fetch from DRAM
+    in_flight: float  # hits that wait for another warp's fetch from DRAM
     with_neighbour: float  # asked for by a neighbouring SM at the same moment, so that the requests may merge
     crossing: float  # carried from the other partition, with the sectors that are fetched along with them
     invalidations: float  # not sectors, but the messages that stores send to the other partition
+    split_lines: float  # and the lines, fresh from DRAM, of which it updates one part while other blocks read theirs
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,7 @@ class Traffic:
     read_accesses: float  # runs of sectors that go to DRAM together
     write_accesses: float
     fetch_waves: float = 0  # how long a fetch was taken to last
+    joined_accesses: float = 0  # blocks' reads that went along with another block's access
 
 
 def dram_traffic(footprint: Footprint, gpu: Gpu, instructions: int, fetch_waves: float = 0) -> Traffic:
@@ -51,7 +53,7 @@ def dram_traffic(footprint: Footprint, gpu: Gpu, instructions: int, fetch_waves:
     numbers, line_of = np.unique(footprint.touches["line"], return_inverse=True)
     lines = Line.zeros(numbers.size)
     lines["number"] = numbers
-    lines["fetched_at"] = lines["read_at"] = -np.inf
+    lines["fetched_at"] = lines["read_at"] = lines["split_at"] = -np.inf
     lines["written_by"] = lines["invalidated_by"] = -1
     trees = np.zeros((MOST_PARTITIONS, footprint.touches.size + 2), np.int32)
     by_instruction = SectorCounts.zeros(instructions)
@@ -59,7 +61,7 @@ def dram_traffic(footprint: Footprint, gpu: Gpu, instructions: int, fetch_waves:
     read, filled, written = (max(x, 0) for x in (cache.read_sectors, cache.filled_sectors, cache.written_sectors))
     return Traffic(
         by_instruction, read * SECTOR_BYTES, filled * SECTOR_BYTES, written * SECTOR_BYTES, cache.read_accesses,
-        max(cache.write_accesses, 0), fetch_waves,
+        max(cache.write_accesses, 0), fetch_waves, cache.joined_accesses,
     )  # fmt: skip
 
 
@@ -83,7 +85,8 @@ def _touch_line(cache: Cache, trees: Table[int], line: Line, touch: Touch, count
     home = scramble(touch.line) % cache.settings.partitions
     mask = sector_mask(int64(touch.first_byte), int64(touch.end_byte))
     reads = touch.event != Event.STORE
-    if reads and line.fetched_by != touch.block and touch.time - line.fetched_at < cache.settings.fetch_waves:
+    is_alongside = line.fetched_by != touch.block or touch.time == line.fetched_at  # another block's, or another warp's
+    if reads and is_alongside and touch.time - line.fetched_at < cache.settings.fetch_waves:
         counts.in_flight += _await_fetch(cache, line, touch, mask & line.valid[home])
     if touch.event == Event.LOAD and _follows_neighbour(cache, line, touch):
         counts.with_neighbour += _weight(touch, True) * count_sectors(mask)
@@ -112,6 +115,9 @@ def _touch_line(cache: Cache, trees: Table[int], line: Line, touch: Touch, count
     counts.far += far_weight * count_sectors(mask & ~missing)
     if reads and missing:
         counts.from_dram += _fetch(cache, line, touch, home, missing)
+    if touch.event == Event.STORE and _is_split(line, touch):
+        line.split_at = touch.time
+        counts.split_lines += _weight(touch, False)
     if touch.event != Event.LOAD:
         must_invalidate = _write(cache, trees, line, touch, mask, near, home, is_own)
         if must_invalidate and line.invalidated_by != touch.block:  # a request with gaps is several touches
@@ -150,10 +156,18 @@ def _follows_neighbour(cache: Cache, line: Line, touch: Touch) -> bool:
 
 
 @inline
+def _is_split(line: Line, touch: Touch) -> bool:
+    """Whether a store is the second block's to a line that came from DRAM within the last wave."""
+    is_fresh = touch.time - line.fetched_at < 1 <= touch.time - line.split_at
+    return is_fresh and line.written_by >= 0 and line.written_by != touch.block
+
+
+@inline
 def _await_fetch(cache: Cache, line: Line, touch: Touch, mask: int) -> float:
     """How many of the grid's sectors wait like these for another block's fetch. A block asks L2 once for each."""
     asked = line.awaited if line.used_by == touch.block else 0
     line.awaited = asked | mask
+    line.awaited_at = touch.time
     weight = _weight(touch, True)
     if not line.refetched:  # only the wave that first needs a line waits for it. Those that were left out find it in L2
         weight = min(weight, touch.first_weight / cache.settings.wave_share)
@@ -169,10 +183,14 @@ def _fetch(cache: Cache, line: Line, touch: Touch, home: int, missing: int) -> f
     cache.read_sectors += weight * count_sectors(fetched)
     if touch.time - line.fetched_at > cache.settings.fetch_waves or not line.valid[home]:  # else it joins that access
         cache.read_accesses += weight
+    elif line.fetched_by != touch.block:
+        cache.joined_accesses += weight
     line.ever_held |= fetched
     line.valid[home] |= fetched
     line.fetched_at = touch.time
     line.fetched_by = touch.block
+    line.awaited = missing | (line.awaited if touch.time == line.awaited_at else 0)
+    line.awaited_at = touch.time
     return weight * count_sectors(missing)
 
 

@@ -48,6 +48,7 @@ class Cache(Struct):
     written_sectors: float
     read_accesses: float
     write_accesses: float
+    joined_accesses: float  # reads that share an access with another block's
 
 
 class Line(Struct):
@@ -60,10 +61,12 @@ class Line(Struct):
     ever_copied: int  # to the partition that is not its home
     ever_written: int
     awaited: int  # in flight, and already asked for by the block `used_by`
+    awaited_at: float
     written_far: int  # just written in part through the other partition, which still holds them
     written_far_at: float
     written_by: int
     invalidated_by: int
+    split_at: float  # when it was last counted among `SectorCounts.split_lines`
     dirty_bytes: Annotated[Array[int], SECTORS_PER_LINE]  # a bit for each
     dirty_weight: Annotated[Array[float], SECTORS_PER_LINE]  # what each sector's write-back was charged at
     fetched_at: float

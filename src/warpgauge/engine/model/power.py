@@ -62,7 +62,7 @@ def consumption(found: Estimate, counters: Counters) -> Consumption:
 
 def _slowed_us(found: Estimate, slowdown: float) -> float:
     """The time at a lower clock of the SMs. DRAM's busy time stays, unless another unit comes to need more."""
-    floor_us = found.scenario.gpu.dispatch.floor_us
+    floor_us = found.scenario.floor_us
     in_dram = found.busy["dram"] / found.cycles
     in_core = max(x for name, x in found.busy.items() if name != "dram") / found.cycles
     return float(floor_us + (found.time_us - floor_us) * max(in_dram + (1 - in_dram) * slowdown, in_core * slowdown))
@@ -83,7 +83,7 @@ def _events(found: Estimate, counters: Counters) -> Counter[str]:
         "register": counts["lanes"] @ scenario.costs["reads_with_reuse"].sum(axis=1),
         "wavefront": counters.shared_wavefronts,
         "l1_sector": counts["sectors"][scenario.costs["pipe"] == Pipe.GLOBAL_QUEUE].sum(),
-        "packet": found.timing.request_port_busy_cycles * found.scale,
+        "packet": found.timing.request_port_busy_cycles * found.scales.sectors,
         "l2_read": counters.l2_read_sectors + updates,
         "l2_write": counters.l2_write_sectors + updates,
         "dram_read": counters.dram_read_bytes / SECTOR_BYTES,

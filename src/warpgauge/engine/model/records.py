@@ -127,6 +127,8 @@ class Prediction(Displayed):
     hotspots: tuple[Hotspot, ...]  # costliest first
     warnings: tuple[str, ...]
     findings: tuple[Finding, ...] = ()  # best first
+    # The least and the most time, meant to hold the true one nine times in ten. None in what 0.1.0 saved
+    time_range_us: tuple[float, float] | None = None
     miss_curve: tuple[MissPoint, ...] = ()  # smallest first; empty where nothing is read
     power_w: float | None = None  # the board's, while the launch repeats
     energy_mj: float | None = None  # of one launch, at that power

@@ -29,15 +29,20 @@ def interior_size(grid: Shape) -> int:
     return math.prod(len(_inner(size)) for size in grid)
 
 
-def interior(grid: Shape, start: int, stop: int) -> np.ndarray:
-    """Places `start` to `stop` of an order of the blocks off the grid's edges.
+def spread(count: int, start: int, stop: int) -> np.ndarray:
+    """Places `start` to `stop` of an order of the numbers below `count`.
 
-    The order steps by the golden ratio, so however early it is cut, its blocks are spread evenly.
+    The order steps by the golden ratio, so however early it is cut, its numbers are spread evenly.
     """
-    axes = [_inner(size) for size in grid]
-    count = interior_size(grid)
     step = next(x for x in itertools.count(round(count * _GOLDEN)) if math.gcd(x, count) == 1)
-    places = np.array([(count // 2 + i * step) % count for i in range(start, min(stop, count))], np.int64)
+    places = np.arange(start, min(stop, count), dtype=np.int64 if count * stop < 1 << 62 else object)
+    return ((count // 2 + places * step) % count).astype(np.int64)
+
+
+def interior(grid: Shape, start: int, stop: int) -> np.ndarray:
+    """Places `start` to `stop` of an order of the blocks off the grid's edges."""
+    axes = [_inner(size) for size in grid]
+    places = spread(interior_size(grid), start, stop)
     x, y, z = map(len, axes)
     return linear(coordinates(places, (x, y, z)) + [axis.start for axis in axes], grid)
 

@@ -54,6 +54,7 @@ def _list_updates(
                     return count
                 update = updates[count]
                 update.address = max(sector * SECTOR_BYTES, segment.address)
+                update.follows = update.address > segment.address and update.address % LINE_BYTES != 0
                 update.times = passes
                 update.instruction = access.instruction
                 update.block = access.warp // warps_per_block

@@ -8,13 +8,17 @@ import numpy as np
 
 from warpgauge.engine.emulate.records import LINE_BYTES
 from warpgauge.engine.sample import l2_contents
+from warpgauge.engine.sample.classes import UnevenGrid
 from warpgauge.engine.sample.l2_contents import InitialL2, L2Contents
-from warpgauge.engine.sample.records import Footprint
+from warpgauge.engine.sample.records import Doubt, Footprint
 from warpgauge.engine.sample.runner import Runner
 from warpgauge.engine.sample.touches import WANTED_TOUCHES, count_distinct, joined
 
 # Nothing survives in L2 once this many times its capacity has been touched, so the rest of the grid acts alike.
 ENOUGH_CAPACITIES = 2.5
+_NEGLIGIBLE_SHARE = 0.001
+_PART_OF_A_WAVE_ERROR = 0.15  # where next to none of it was followed
+_LONE_BLOCKS_ERROR = 0.6  # on top, where they are too few to show what blocks share
 
 
 @dataclass
@@ -32,6 +36,31 @@ class Source:
         return [self.touches(first, min(first + step, end), line_share) for first in range(start, end, step)]
 
 
+class Extent(NamedTuple):
+    """The blocks that make all but a trace of a grid's accesses. A `Source` numbers blocks from the first of them."""
+
+    first: int
+    blocks: int
+    uneven: UnevenGrid | None = None
+
+    def accesses_before(self, block: int) -> float:
+        """In any unit."""
+        if not (grid := self.uneven):
+            return block
+        start, end = np.searchsorted(grid.indices, (self.first, self.first + block))
+        return float(grid.sectors[start:end] @ grid.weights[start:end])
+
+
+def extent_of(runner: Runner, uneven: UnevenGrid | None) -> Extent:
+    if not uneven or runner.follows_flags:  # whose later blocks need the earlier ones
+        return Extent(0, runner.launch.blocks, uneven)
+    total = np.cumsum(uneven.sectors * uneven.weights)
+    first, last = np.searchsorted(total, total[-1] * np.array([_NEGLIGIBLE_SHARE, 1 - _NEGLIGIBLE_SHARE]))
+    start = int(uneven.indices[first]) // runner.wave * runner.wave
+    end = min(-(-int(uneven.indices[last] + uneven.weights[last]) // runner.wave) * runner.wave, runner.launch.blocks)
+    return Extent(start, end - start, uneven)
+
+
 class FirstBlocks(NamedTuple):
     """The grid's first blocks in dispatch order, and what they touch of a sample of the lines."""
 
@@ -41,17 +70,23 @@ class FirstBlocks(NamedTuple):
     line_share: float
 
 
-def footprint_of(runner: Runner, source: Source, warm: InitialL2) -> Footprint:
+def footprint_of(runner: Runner, source: Source, warm: InitialL2, extent: Extent | None = None) -> Footprint:
+    extent = extent or Extent(0, runner.launch.blocks)
     capacity_lines = runner.gpu.l2.size_mb * 2**20 / LINE_BYTES
-    first = first_blocks(source, runner.launch.blocks, runner.wave, capacity_lines)
-    earlier, left_in_l2 = _around_the_launch(runner, source, first, warm)
+    first = first_blocks(source, extent.blocks, runner.wave, capacity_lines)
+    earlier, left_in_l2 = _around_the_launch(runner, source, first, warm, extent.blocks)
     partition_lines = capacity_lines / runner.gpu.l2.partitions
     evicted_share = max(1 - partition_lines * first.line_share / max(first.lines * source.scale, 1), 0)
-    wave_factor = weigh(first, runner.launch.blocks, runner.wave, evicted_share)
-    if first.blocks < runner.wave:
-        runner.notes["footprint"] = (
+    wave_factor = weigh(first, extent, runner.wave, evicted_share)
+    if first.blocks < min(runner.wave, extent.blocks):
+        error = _PART_OF_A_WAVE_ERROR * (1 - first.blocks / runner.wave)
+        error += _LONE_BLOCKS_ERROR * (1 - first.blocks / runner.wave) ** 8
+        runner.notes["footprint"] = Doubt(
             f"Only {first.blocks} of the {runner.wave} blocks that run at once were followed through L2, "
-            "so its hit rate and the DRAM traffic are rough."
+            "so its hit rate and the DRAM traffic are rough.",
+            faster=error,
+            slower=error,
+            of_memory=True,
         )
     touches = joined([*earlier, first.touches])
     return Footprint(
@@ -87,12 +122,11 @@ def first_blocks(source: Source, grid_blocks: int, wave: int, capacity_lines: fl
 
 
 def _around_the_launch(
-    runner: Runner, source: Source, first: FirstBlocks, warm: InitialL2
+    runner: Runner, source: Source, first: FirstBlocks, warm: InitialL2, blocks: int
 ) -> tuple[list[np.ndarray], L2Contents]:
     """Touches that put L2 in the state in which the launch finds it, and what the launch leaves there."""
     if warm is False:
         return [], ()
-    blocks = runner.launch.blocks
     if first.blocks == blocks:
         last = first.touches.copy()
     else:
@@ -105,7 +139,7 @@ def _around_the_launch(
     return [last], left
 
 
-def weigh(first: FirstBlocks, grid_blocks: int, wave: int, evicted_share: float) -> float:
+def weigh(first: FirstBlocks, extent: Extent, wave: int, evicted_share: float) -> float:
     """Scales the touches' two weights up to the grid, in place, and returns the footprint's `wave_factor`.
 
     The later half of the blocks, past the cold start, stands for those that were left out. A line that the earlier
@@ -115,7 +149,11 @@ def weigh(first: FirstBlocks, grid_blocks: int, wave: int, evicted_share: float)
     blocks, touches, lines, line_share = first
     earlier_blocks = blocks // 2 - (blocks // 2 % wave if blocks >= 2 * wave else 0)
     later_blocks = blocks - earlier_blocks
-    growth = 1 + (grid_blocks - blocks) / later_blocks
+    grid_blocks = extent.blocks
+    earlier, followed, whole = map(extent.accesses_before, (earlier_blocks, blocks, grid_blocks))
+    if followed - earlier < _NEGLIGIBLE_SHARE * followed:  # the later half has too little to stand for anything
+        earlier = earlier_blocks = 0
+    growth = 1 + (whole - followed) / max(followed - earlier, 1)
     is_later = touches["block"] >= earlier_blocks
     is_common = np.isin(touches["line"], touches["line"][~is_later]) if blocks < grid_blocks else is_later
     once_a_wave = touches["weight"] * grid_blocks / max(blocks, wave) / line_share

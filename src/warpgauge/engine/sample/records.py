@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,10 @@ import numpy as np
 from warpgauge.base.structs import Float32, Int32, Struct, UInt8
 from warpgauge.engine.emulate.records import Execution
 from warpgauge.launch.records import Launch
+
+UNEVEN_SPREAD = 0.08  # the standard deviation of the blocks' work, over its mean
+_UNEVEN_DEPTH = 1.5  # the greatest depth, over the mean
+WORTH_A_WARNING = 0.05  # of the time
 
 
 class Count(Struct):
@@ -71,6 +76,15 @@ class Blocks:
     weights: np.ndarray  # how many blocks of the grid it stands for
     work: np.ndarray  # its warp instructions plus its sectors: what it costs a busy SM
     depth: np.ndarray  # the instructions of its longest warp: what it costs an idle one
+    in_dispatch_order: bool = False  # they are from a census, and each stands for those that follow it
+
+    @property
+    def are_uneven(self) -> bool:
+        """Whether they differ too much for one SM's to stand for those of all."""
+        mean_work = np.average(self.work, weights=self.weights)
+        spread = np.sqrt(np.average((self.work - mean_work) ** 2, weights=self.weights)) / mean_work
+        mean_depth = np.average(self.depth, weights=self.weights)
+        return bool(spread > UNEVEN_SPREAD or self.depth.max() > _UNEVEN_DEPTH * mean_depth)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +108,7 @@ class Update(Struct):
     times: float
     instruction: Int32
     block: Int32
+    follows: bool  # its bytes go on from the sector before it in the same line
 
 
 class LookBack(NamedTuple):
@@ -103,6 +118,32 @@ class LookBack(NamedTuple):
     blocks_per_trip: int
     trips: float  # looks at a new address, by a warp in the sample, where few blocks may be under way at once
     loads: float  # those, and the looks that only wait
+
+
+class Swaps(NamedTuple):
+    """Updates that a loop makes by compare-and-swap. It must try again whenever another thread got in first."""
+
+    instruction: int
+    updates: float  # of the whole grid
+    attempts: float  # for each of those in the sample, where only a warp's own lanes get in each other's way
+    collision: float  # the chance that two warps' updates go to the same word
+    hottest_share: float  # of the updates, that go to one word
+    threads_per_block: float  # that make them at one time
+    readers: float  # of the whole grid: threads that read the word. Some may find that they need not change it
+
+
+class Doubt(NamedTuple):
+    """Something that was assumed or cut short, and the shares by which the time may be less or more for it."""
+
+    text: str  # the warning, if those are large enough for one
+    faster: float = 0.0
+    slower: float = 0.0
+    of_memory: bool = False  # the shares are of the time that L2 and DRAM account for
+    is_certain: bool = False  # it is worth a warning whatever the time
+
+    @property
+    def is_large(self) -> bool:
+        return self.is_certain or max(self.faster, self.slower) >= WORTH_A_WARNING
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,4 +161,11 @@ class Trace:
     look_backs: tuple[LookBack, ...] = ()
     deepest: SmBlocks | None = None  # the block with the longest warp, by itself, where blocks differ much
     deepest_is_last: bool = False  # whichever block ends last is that one, since it sums up for the others
-    warnings: tuple[str, ...] = ()
+    swaps: tuple[Swaps, ...] = ()
+    assumed_buffers: tuple[int, ...] = ()  # whose contents were not given, and steer
+    work: int = 0  # the emulator's, on all samples
+    doubts: Mapping[str, Doubt] = field(default_factory=dict)  # by their subject
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(x.text for x in self.doubts.values() if x.is_large)

@@ -1,4 +1,4 @@
-"""Runs blocks for the sampler, and keeps the warnings about what the runs had to assume."""
+"""Runs blocks for the sampler, and keeps the doubts about what the runs had to assume."""
 
 import math
 from dataclasses import dataclass, field
@@ -8,17 +8,20 @@ import numpy as np
 
 from warpgauge.engine.emulate.environment import Environment
 from warpgauge.engine.emulate.faults import assumptions, loop_place
-from warpgauge.engine.emulate.machine import Machine, SkipAfter
+from warpgauge.engine.emulate.machine import Machine, SkipAfter, work_so_far
 from warpgauge.engine.emulate.program import Program, program_of
 from warpgauge.engine.emulate.records import Execution
 from warpgauge.engine.emulate.slicing import Evaluation
+from warpgauge.engine.emulate.slow_paths import chooses_slow_path
 from warpgauge.engine.emulate.state import BUFFER_ORIGINS
+from warpgauge.engine.sample.records import Doubt
+from warpgauge.engine.sample.tally import skipping_error
 from warpgauge.gpu.placement import usable_sms
 from warpgauge.gpu.records import Gpu
 from warpgauge.launch.records import Launch
 
-_MOST_NAMED = 4
-_FURTHER_BUFFERS = "Branches or addresses depend on further buffers whose contents were not given."
+# How much faster and slower a kernel may be for each kind of `assumptions`.
+_ASSUMED = {"contents": (0.25, 0.4), "origin": (0.1, 0.1), "loop": (0.0, 0.5), "printf": (0.0, 4.0)}
 
 
 @dataclass
@@ -32,7 +35,10 @@ class Runner:
     evaluation: Evaluation = Evaluation.STEERING
     may_lose_values: bool = True  # loops may be skipped although later code needs what they compute
     forgiving: bool = False  # an access outside its buffer does not stop the run
-    notes: dict[str, str] = field(default_factory=dict)  # warnings, by their subject
+    notes: dict[str, Doubt] = field(default_factory=dict)  # by their subject
+    follows_flags: bool = False  # blocks steer later ones through memory
+    samples_along: bool = False  # as in `SkipAfter`
+    work_before: int = field(default_factory=work_so_far.get)
     _latest: Machine | None = None
 
     @cached_property
@@ -72,11 +78,12 @@ class Runner:
             sms=self.gpu.sms,
             block_budget=self.budget,
             drops_stray_accesses=self.forgiving,
+            wave_blocks=self.wave if self.follows_flags else 0,
         )
         return self._latest
 
     def skip_after(self, even: int, sampled: int, scattered: int) -> SkipAfter:
-        return SkipAfter(even, sampled, scattered) if self.may_lose_values else SkipAfter(even)
+        return SkipAfter(even, sampled, scattered, self.samples_along) if self.may_lose_values else SkipAfter(even)
 
     def run(self, machine: Machine, blocks: np.ndarray, skip_after: SkipAfter) -> Execution:
         execution = machine.run(blocks, skip_after)
@@ -85,20 +92,26 @@ class Runner:
 
     def note_skips(self, machine: Machine, execution: Execution) -> None:
         for number in np.flatnonzero(np.bincount(execution.skips["loop"])).tolist():
-            if not (loop := machine.program.loops[number]).regular:
-                self.notes[f"sampled {number}"] = (
-                    f"The loop at {loop_place(machine, loop)} was sampled, and its iterations can differ: "
+            loop = machine.program.loops[number]
+            subject = f"sampled {number}"
+            if (not loop.regular or self.samples_along) and subject not in self.notes:
+                error = 2 * skipping_error(execution, number)
+                text = (
+                    f"The loop at {loop_place(machine, loop)} was sampled, and its iterations differ: "
                     "those that were run stand in for the rest."
                 )
+                self.notes[subject] = Doubt(text, faster=error, slower=error)
 
     def _note_assumptions(self) -> None:
-        if self._latest:
-            self.notes = assumptions(self._latest) | self.notes
+        if self._latest and self._latest.state.settings.logs:  # a count leaves taints in the rows for the next block
+            tainted = self._latest.log.tainted
+            if tainted.any():  # whatever the contents are, few numbers take a slow path
+                tainted[chooses_slow_path(self.launch.kernel, self.program)] &= -1 << BUFFER_ORIGINS
+            found = assumptions(self._latest)
+            self.notes = {
+                subject: Doubt(text, *_ASSUMED[subject.split()[0]]) for subject, text in found.items()
+            } | self.notes
 
-    def warnings(self) -> tuple[str, ...]:
+    def doubts(self) -> dict[str, Doubt]:
         self._note_assumptions()
-        # A kernel that is handed a list of tensors can depend on dozens.
-        on_buffers = [key for key in self.notes if key.startswith("origin") and int(key.split()[1]) < BUFFER_ORIGINS]
-        surplus = on_buffers[_MOST_NAMED:]
-        kept = [text for key, text in self.notes.items() if key not in surplus]
-        return (*kept, _FURTHER_BUFFERS) if surplus else tuple(kept)
+        return self.notes

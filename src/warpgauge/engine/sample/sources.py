@@ -9,7 +9,7 @@ from warpgauge.engine.emulate.microop import LANES
 from warpgauge.engine.emulate.records import LINE_BYTES, Execution
 from warpgauge.engine.sample.affine import Template
 from warpgauge.engine.sample.choose import coordinates
-from warpgauge.engine.sample.footprint import ENOUGH_CAPACITIES, Source
+from warpgauge.engine.sample.footprint import ENOUGH_CAPACITIES, Extent, Source
 from warpgauge.engine.sample.records import Touch
 from warpgauge.engine.sample.runner import Runner
 from warpgauge.engine.sample.spans import spans_of, without_repeats
@@ -77,22 +77,41 @@ def _shifted(runner: Runner, examples: Execution, template: Template, room_per_w
     return Source(touches, spans.size, affordable, at_a_time), written["weight"].max(initial=1) == 1
 
 
-def by_running(runner: Runner, sampled: GridSample, run: Callable[[int, int], Execution], work: int) -> Source:
+def by_running(
+    runner: Runner, sampled: GridSample, extent: Extent, run: Callable[[int, int], Execution], work: int
+) -> Source:
     """Runs each block, within a budget of `work`. `run` takes a start and an end in the dispatch order."""
     warps = runner.launch.warps_per_block
-    blocks_in_budget = min(max(int(work / max(sampled.work_per_block, 1)), 1), runner.launch.blocks)
+    blocks_in_budget = int(np.clip(_affordable_blocks(sampled, extent, work), 1, extent.blocks))
     one_wave = min(blocks_in_budget, runner.wave)
     room = min(max(4 * work // (one_wave * warps), 64), _SPANS_AT_A_TIME // warps)
     examples = min(sampled.examples.blocks.size, 3)
     spans = spans_of(sampled.examples, 0, examples, room)
+    lines_per_block = _lines(spans) / examples
     spans_per_block = max(spans.size / examples, 1)
+    if grid := extent.uneven:  # whose examples need not be typical
+        sectors_per_block = extent.accesses_before(blocks_in_budget) / blocks_in_budget
+        ratio = (sectors_per_block + 1) / (
+            grid.sectors[grid.position_of(sampled.examples.blocks[:examples])].mean() + 1
+        )
+        lines_per_block = max(lines_per_block, 1) * ratio
+        spans_per_block = max(spans_per_block * ratio, 1)
 
     def touches(start: int, end: int, line_share: float) -> np.ndarray:
-        return _touches(runner, spans_of(run(start, end), 0, end - start, room), np.arange(start, end), line_share)
+        execution = run(extent.first + start, extent.first + end)
+        return _touches(runner, spans_of(execution, 0, end - start, room), np.arange(start, end), line_share)
 
     affordable = min(blocks_in_budget, max(int(work / spans_per_block), one_wave))
     at_a_time = min(int(_SPANS_AT_A_TIME / spans_per_block), max(blocks_in_budget // 8, 1))
-    return Source(touches, _lines(spans) / examples, affordable, runner.whole_clusters(at_a_time))
+    return Source(touches, lines_per_block, affordable, runner.whole_clusters(at_a_time))
+
+
+def _affordable_blocks(sampled: GridSample, extent: Extent, work: int) -> float:
+    if not (grid := sampled.uneven):
+        return work / max(sampled.work_per_block, 1)
+    start = int(np.searchsorted(grid.indices, extent.first))
+    weights = grid.weights[start:]
+    return float(weights[: np.searchsorted(np.cumsum(grid.effort[start:] * weights), work) + 1].sum())
 
 
 def from_beginnings(runner: Runner, finished: Machine, examples: Execution, work_per_block: float) -> Source:

@@ -9,6 +9,7 @@ from warpgauge.engine.emulate.records import LINE_BYTES, SECTOR_BYTES, Access, E
 from warpgauge.engine.emulate.spaces import Space
 
 _RECENT_SLOTS = 1 << 15
+_MOST_WRITTEN_OUT = 1 << 24  # spans at a time
 # A warp makes the accesses of one stretch of code together, before the other warps have their turn.
 _BURST_ACCESSES = 16
 
@@ -36,7 +37,10 @@ def spans_of(execution: Execution, first_block: int, end_block: int, room_per_wa
     starts = execution.access_starts[first_block * warps : end_block * warps + 1]
     skips = execution.skips[slice(*np.searchsorted(execution.skips["warp"], [first_block * warps, end_block * warps]))]
     logged = int(execution.accesses["segments"][starts[0] : starts[-1]].sum())
-    spans = np.empty(logged + (room_per_warp * (starts.size - 1) if skips.size else 0), Span.dtype)
+    is_written_out = skips["even_addresses"] & (skips["last_access"] < skips["end_access"])
+    growing_warps = np.unique(skips["warp"][is_written_out]).size
+    room_per_warp = min(room_per_warp, _MOST_WRITTEN_OUT // max(growing_warps, 1))
+    spans = np.empty(logged + room_per_warp * growing_warps, Span.dtype)
     first_spans = np.empty(int(np.diff(starts).max()) + 1, np.int64)
     count = _write_warps(
         execution.accesses, execution.segments, skips, starts, warps, room_per_warp, first_spans, spans

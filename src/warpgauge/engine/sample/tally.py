@@ -8,7 +8,7 @@ from warpgauge.base.jit import entry
 from warpgauge.base.structs import Array
 from warpgauge.engine.emulate.records import Access, Event, Execution, Run
 from warpgauge.engine.emulate.spaces import Space
-from warpgauge.engine.sample.records import Count
+from warpgauge.engine.sample.records import Count, SmBlocks
 
 BANK_ROW_BYTES = 128  # what the 32 banks of shared memory give in one wavefront
 
@@ -22,6 +22,11 @@ def tally(execution: Execution, block_weights: np.ndarray, instructions: int) ->
     for field in ("executions", "lanes"):
         counts[field] = np.cumsum(counts[field]).clip(0)
     return counts[:-1]
+
+
+def counts_of(sm_blocks: SmBlocks, instructions: int) -> np.ndarray:
+    execution = sm_blocks.execution
+    return tally(execution, np.bincount(sm_blocks.order, minlength=execution.blocks.size), instructions)
 
 
 @entry
@@ -75,11 +80,19 @@ def block_sizes(execution: Execution) -> BlockSizes:
     accesses = execution.accesses
     warps = execution.blocks.size * execution.warps_per_block
     instructions = np.bincount(runs["warp"], execution.weights * (runs["end"] - runs["start"]), warps)
-    sectors = np.bincount(accesses["warp"], access_weights(execution) * accesses["sectors"], warps)
+    sectors = np.bincount(
+        accesses["warp"], access_weights(execution) * accesses["sectors"] * (accesses["segments"] > 0), warps
+    )
     by_block = (-1, execution.warps_per_block)
     return BlockSizes(
         (instructions + sectors).reshape(by_block).sum(axis=1), instructions.reshape(by_block).max(axis=1)
     )
+
+
+def block_instructions(execution: Execution) -> np.ndarray:
+    runs = execution.runs
+    lengths = execution.weights * (runs["end"] - runs["start"])
+    return np.bincount(runs["warp"] // execution.warps_per_block, lengths, execution.blocks.size)
 
 
 def access_weights(execution: Execution) -> np.ndarray:
@@ -87,6 +100,20 @@ def access_weights(execution: Execution) -> np.ndarray:
     if not execution.skips.size:
         return np.ones(execution.accesses.size)
     return execution.weights[execution.run_starts[execution.accesses["warp"]] + execution.accesses["run"]]
+
+
+def skipping_error(execution: Execution, loop: int) -> float:
+    """The relative standard error of a warp's instructions, from how much a loop's windows differ."""
+    skips = execution.skips[execution.skips["loop"] == loop]
+    runs = execution.runs
+    before = np.concatenate([[0], np.cumsum(runs["end"] - runs["start"])])
+    starts = execution.run_starts[skips["warp"]]
+    each = (before[starts + skips["end_run"]] - before[starts + skips["first_run"]]) / skips["iterations"]
+    # A steady trend is followed, so only the change of the change counts.
+    is_third = skips["continues"][2:] & skips["continues"][1:-1]
+    errors = np.diff(each, 2) / np.sqrt(6) * skips["skipped"][2:] * is_third
+    by_warp = np.sqrt(np.bincount(skips["warp"][2:], errors**2))
+    return float(by_warp.sum() / (each * (skips["skipped"] + skips["iterations"])).sum())
 
 
 def segments_of(accesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

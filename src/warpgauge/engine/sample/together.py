@@ -7,7 +7,7 @@ from warpgauge.engine.emulate.machine import Machine, SkipAfter, Stopped
 from warpgauge.engine.emulate.records import Execution
 from warpgauge.engine.emulate.state import Status
 from warpgauge.engine.sample.choose import one_sms_blocks
-from warpgauge.engine.sample.records import SmBlocks
+from warpgauge.engine.sample.records import Doubt, SmBlocks
 from warpgauge.engine.sample.runner import Runner
 from warpgauge.engine.sample.sm_blocks import as_sm_blocks, skip_after_for
 from warpgauge.engine.sample.tally import block_sizes
@@ -15,6 +15,7 @@ from warpgauge.engine.sample.tally import block_sizes
 _TOGETHER_INSTRUCTIONS = 25_000_000
 _QUEUE_WORK = 25_000_000
 _WAVES = 3
+_QUEUE_ERROR = 0.1
 
 
 def run_together(runner: Runner) -> tuple[Machine, Execution, SmBlocks]:
@@ -65,8 +66,10 @@ def _run_few(runner: Runner, count: int, skip_after: SkipAfter) -> tuple[Machine
         spread = np.concatenate([machine.in_order(x, x + cluster_blocks) for x in starts])
         execution = machine.run(spread, skip_after, together=spread.size, cuts_waits_short=True, ticket_scale=step)
     for queue in queues:
-        runner.notes[f"queue {queue.loop.header}"] = (
+        runner.notes[f"queue {queue.loop.header}"] = Doubt(
             f"The loop at {loop_place(machine, queue)} takes its work from a queue that is too long to run. "
-            f"One item in {step} was run, and stands for the others."
+            f"One item in {step} was run, and stands for the others.",
+            faster=_QUEUE_ERROR,
+            slower=_QUEUE_ERROR,
         )
     return machine, execution

@@ -12,40 +12,46 @@ from dataclasses import replace
 import numpy as np
 
 from warpgauge.engine.emulate.faults import explain, stray_access
-from warpgauge.engine.emulate.machine import Machine, Stopped
+from warpgauge.engine.emulate.machine import Machine, Stopped, work_so_far
 from warpgauge.engine.emulate.program import program_of
 from warpgauge.engine.emulate.records import Execution
 from warpgauge.engine.emulate.slicing import Evaluation
-from warpgauge.engine.emulate.state import Status
+from warpgauge.engine.emulate.state import BUFFER_ORIGINS, Status
 from warpgauge.engine.sample import sm_blocks, sources
 from warpgauge.engine.sample.affine import find_template
 from warpgauge.engine.sample.contention import contended_updates, hot_reads
-from warpgauge.engine.sample.footprint import footprint_of
+from warpgauge.engine.sample.flags import has_flags
+from warpgauge.engine.sample.footprint import extent_of, footprint_of
 from warpgauge.engine.sample.l2_contents import InitialL2
 from warpgauge.engine.sample.look_back import find_look_backs
-from warpgauge.engine.sample.records import Footprint, SmBlocks, Trace
+from warpgauge.engine.sample.records import Blocks, Doubt, Footprint, SmBlocks, Trace
 from warpgauge.engine.sample.runner import Runner
-from warpgauge.engine.sample.stratified import LARGE_ERROR, GridSample, GridTotals, sample_grid
+from warpgauge.engine.sample.stratified import GridSample, sample_grid
+from warpgauge.engine.sample.swaps import find_swaps
 from warpgauge.engine.sample.together import run_together
+from warpgauge.engine.sample.totals import GridTotals
 from warpgauge.engine.sample.warnings import unmodelled_time
 from warpgauge.engine.sample.whole_grid import WholeGrid
 from warpgauge.gpu.occupancy import residency
 from warpgauge.gpu.records import Gpu
-from warpgauge.launch.records import Launch
+from warpgauge.launch.records import Launch, Pattern
 
 DEFAULT_BUDGET = 50_000_000
+_LAST_BLOCK_SLOWER = 0.1
 WRONG_ADDRESS = (Status.OUT_OF_BOUNDS, Status.MISALIGNED, Status.BAD_JUMP, Status.TRAPPED)
 
 
 def sample(launch: Launch, gpu: Gpu, *, warm: InitialL2 = False, budget: int = DEFAULT_BUDGET) -> Trace:
     """Starts with the cheapest way that may do, and starts again more faithfully when the blocks show the need."""
     resident = residency(gpu.limits, launch.kernel, launch.threads_per_block, launch.dynamic_shared_bytes).blocks_per_sm
-    evaluation = Evaluation.STEERING
+    follows_flags = launch.blocks > resident * gpu.sms and has_flags(launch, gpu.sms)
+    evaluation = Evaluation.STEERING_AND_STORES if follows_flags else Evaluation.STEERING
     may_lose_values = True
-    together = bool(program_of(launch.kernel, evaluation).queues)
-    forgiven: dict[str, str] = {}  # the warning about an access outside its buffer, once one is let pass
+    together = bool(program_of(launch.kernel, Evaluation.STEERING).queues)
+    forgiven: dict[str, Doubt] = {}  # about an access outside its buffer, once one is let pass
     while True:
         runner = Runner(launch, gpu, resident, budget, evaluation, may_lose_values, bool(forgiven), dict(forgiven))
+        runner.follows_flags = follows_flags and not together
         try:
             return _sample_dependent(runner, warm) if together else _sample_independent(runner, warm)
         except Stopped as stopped:
@@ -58,7 +64,7 @@ def sample(launch: Launch, gpu: Gpu, *, warm: InitialL2 = False, budget: int = D
             elif status in WRONG_ADDRESS and may_lose_values and _lost_values(stopped.machine):
                 may_lose_values = False
             elif status == Status.OUT_OF_BOUNDS and launch.forgiving and not forgiven:
-                forgiven = {"stray": stray_access(stopped)}
+                forgiven = {"stray": Doubt(stray_access(stopped), is_certain=True)}
                 may_lose_values = True
             else:
                 raise explain(stopped) from None
@@ -76,30 +82,31 @@ def _sample_independent(runner: Runner, warm: InitialL2) -> Trace:
     whole = WholeGrid(runner, sampled)
     footprint = _independent_footprint(runner, sampled, whole, warm)
     totals = whole.totals if whole.is_complete else sampled.totals
-    if (error := totals.standard_error()) > LARGE_ERROR:
-        runner.notes["uneven"] = (
-            f"Blocks differ much, and {totals.equal_blocks:,} stand for the grid. "
-            f"So its counts and its time are uncertain by a further {2 * error:.0%}."
-        )
+    if whole.is_complete:
+        runner.notes.pop("uneven", None)
+        runner.notes.pop("unseen", None)
+    blocks = sampled.uneven.joined() if sampled.uneven else totals.blocks()
     instructions_per_block = totals.counts()["executions"].sum() / runner.launch.blocks
     timed = sm_blocks.busiest_sm(
-        runner, instructions_per_block, sampled.work_per_block * whole.machine.coscheduled_blocks
+        runner, instructions_per_block, sampled.work_per_block * whole.machine.coscheduled_blocks, sampled.uneven
     )
     if runner.program.counts_blocks and totals.equal_blocks < runner.launch.blocks:
-        runner.notes["last block"] = (
-            "Blocks count themselves after a fence, and not all were run. If the last does more, that is left out."
+        runner.notes["last block"] = Doubt(
+            "Blocks count themselves after a fence, and not all were run. If the last does more, that is left out.",
+            slower=_LAST_BLOCK_SLOWER,
         )
-    last = whole.last_block(totals.blocks())
-    deepest = last or sm_blocks.deepest_block(runner, totals.blocks())
-    trace = _trace(runner, totals, sampled.examples, timed, footprint)
+    last = whole.last_block(blocks)
+    deepest = last or sm_blocks.deepest_block(runner, blocks)
+    trace = _trace(runner, totals, blocks, sampled.examples, timed, footprint)
     return replace(trace, deepest=deepest, deepest_is_last=bool(last))
 
 
 def _independent_footprint(runner: Runner, sampled: GridSample, whole: WholeGrid, warm: InitialL2) -> Footprint:
     """Gets the blocks' addresses in the cheapest way that fits them."""
     examples = sampled.examples
-    if not whole.must_run:
-        if not examples.segments.size:
+    extent = extent_of(runner, sampled.uneven)
+    if not whole.must_run and not (sampled.uneven and sampled.uneven.differs_in_traffic):
+        if not sampled.totals.counts()["requests"].any() and not examples.accesses["segments"].any():
             return footprint_of(runner, sources.without_accesses(runner), warm)
         if template := find_template(examples, runner.launch.grid):
             return footprint_of(runner, sources.from_template(runner, examples, template), warm)
@@ -107,7 +114,7 @@ def _independent_footprint(runner: Runner, sampled: GridSample, whole: WholeGrid
         machine = runner.machine()
         machine.run(examples.blocks[:1])
         return footprint_of(runner, sources.from_beginnings(runner, machine, examples, sampled.work_per_block), warm)
-    footprint = footprint_of(runner, sources.by_running(runner, sampled, whole.run, whole.budget), warm)
+    footprint = footprint_of(runner, sources.by_running(runner, sampled, extent, whole.run, whole.budget), warm, extent)
     whole.run_the_rest()
     return footprint
 
@@ -121,10 +128,12 @@ def _sample_dependent(runner: Runner, warm: InitialL2) -> Trace:
         source = sources.from_beginnings(runner, machine, execution, execution.work / machine.blocks.size)
     else:
         source = sources.already_run(runner, execution)
-    return _trace(runner, totals, execution, timed, footprint_of(runner, source, warm))
+    return _trace(runner, totals, totals.blocks(), execution, timed, footprint_of(runner, source, warm))
 
 
-def _trace(runner: Runner, totals: GridTotals, examples: Execution, timed: SmBlocks, footprint: Footprint) -> Trace:
+def _trace(
+    runner: Runner, totals: GridTotals, blocks: Blocks, examples: Execution, timed: SmBlocks, footprint: Footprint
+) -> Trace:
     """Puts the samples together, with what they show of contention between blocks, and with the warnings."""
     launch = runner.launch
     machine = runner.machine()
@@ -132,12 +141,22 @@ def _trace(runner: Runner, totals: GridTotals, examples: Execution, timed: SmBlo
         launch=launch,
         stack_bytes=runner.stack_bytes,
         counts=totals.counts(),
-        blocks=totals.blocks(),
+        blocks=blocks,
         sm_blocks=timed,
         footprint=footprint,
         updates=contended_updates(examples, launch.blocks, runner.gpu.l2.slice_bytes),
         hot_reads=hot_reads(examples, launch.blocks, runner.program.watchers),
         look_backs=find_look_backs(runner.program, timed.execution),
+        swaps=find_swaps(runner.program, launch, examples),
+        work=work_so_far.get() - runner.work_before,
     )
-    warnings = (*launch.kernel.warnings, *launch.warnings, *runner.warnings(), *unmodelled_time(machine, trace))
-    return replace(trace, warnings=tuple(dict.fromkeys(warnings)))
+    doubts = runner.doubts() | dict(unmodelled_time(machine, trace))
+    origins = {int(subject.split()[1]) for subject in doubts if subject.startswith("contents")}
+    assumed = tuple(
+        index
+        for index, buffer in enumerate(launch.buffers)
+        if index % BUFFER_ORIGINS in origins and buffer.data is None and buffer.pattern == Pattern.UNSPECIFIED
+    )
+    for subject in [x for x in doubts if x.startswith("contents")][1:]:  # several buffers do not add up to more doubt
+        doubts[subject] = Doubt(doubts[subject].text, is_certain=True)
+    return replace(trace, doubts=doubts, assumed_buffers=assumed)

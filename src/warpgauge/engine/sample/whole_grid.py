@@ -3,16 +3,17 @@
 import numpy as np
 
 from warpgauge.engine.emulate.records import Execution
-from warpgauge.engine.sample.records import Blocks, SmBlocks
+from warpgauge.engine.sample.records import UNEVEN_SPREAD, Blocks, SmBlocks
 from warpgauge.engine.sample.runner import Runner
-from warpgauge.engine.sample.sm_blocks import UNEVEN_SPREAD, as_sm_blocks
+from warpgauge.engine.sample.sm_blocks import as_sm_blocks
 from warpgauge.engine.sample.sources import WAVE_WORK
-from warpgauge.engine.sample.stratified import GridSample, GridTotals
+from warpgauge.engine.sample.stratified import GridSample
 from warpgauge.engine.sample.tally import block_sizes
+from warpgauge.engine.sample.totals import GridTotals
 
 _SMALL_GRID_WORK = 300_000  # a single wave of less than this is always run whole
 _FOOTPRINT_WORK = 15_000_000  # for a grid whose addresses are known only by running it
-_WHOLE_GRID_WORK = 60_000_000  # for one whose blocks differ too
+_WHOLE_GRID_WORK = 60_000_000  # for one whose last block may do more
 
 
 class WholeGrid:
@@ -25,13 +26,10 @@ class WholeGrid:
 
         grid_work = sampled.work_per_block * self._grid_blocks
         is_small = grid_work < _SMALL_GRID_WORK and self._grid_blocks <= runner.wave
-        is_affordable = grid_work < _WHOLE_GRID_WORK
-        # A few blocks far longer than the rest can decide the time, and only running them all finds those.
-        may_hide_long_blocks = bool(runner.program.bounded_by_data or runner.program.counts_blocks)
-        self.must_run = is_small or (is_affordable and may_hide_long_blocks)  # even if a template gives the addresses
-        self._runs_to_end = self.must_run or (is_affordable and sampled.totals.depth_varies())
+        has_last_block = runner.program.counts_blocks and grid_work < _WHOLE_GRID_WORK
+        self.must_run = is_small or has_last_block  # even if a template gives the addresses
         one_wave = min(int(1.1 * sampled.work_per_block * runner.wave), WAVE_WORK)
-        self.budget = max(3 * _WHOLE_GRID_WORK // 2 if self._runs_to_end else _FOOTPRINT_WORK, one_wave)
+        self.budget = max(3 * _WHOLE_GRID_WORK // 2 if self.must_run else _FOOTPRINT_WORK, one_wave)
 
     @property
     def is_complete(self) -> bool:
@@ -51,7 +49,7 @@ class WholeGrid:
     def run_the_rest(self) -> None:
         """Goes on from where the footprint had enough, if the grid is worth it and for as long as the budget lasts."""
         step = max(int(_FOOTPRINT_WORK / 8 / max(self._sampled.work_per_block, 1)), 1)
-        while self._runs_to_end and not self.is_complete and self.totals.work < self.budget:
+        while self.must_run and not self.is_complete and self.totals.work < self.budget:
             start = self.totals.equal_blocks
             self.run(start, min(start + step, self._grid_blocks))
 

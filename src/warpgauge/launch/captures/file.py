@@ -20,6 +20,7 @@ from warpgauge.launch.records import Launch, Pattern, buffer_address
 
 SUFFIX = ".wgcap"
 CONTENTS_BYTES = 128 << 20
+ONLY_SIZES = "The capture had room for"  # a warning begins so
 # A zip's first member comes after 30 bytes of header, and here it is the manifest, which is not compressed.
 CAPTURE = Kind("a capture", begins_with(rb'PK\x03\x04.{26}manifest\.json\{"format":\d+,"symbol":'), private=True)
 
@@ -51,6 +52,7 @@ def write_capture(
         buffer = launch.buffers[index]
         stored = StoredBuffer(buffer.name, address, buffer.element, int(buffer.count), "unspecified")
         stored.variable = variables.get(index)
+        stored.pieces = list(buffer.pieces)
         if index in contents:
             rows = finder.in_buffer(index, contents[index], stored.variable)
             stored.contents, stored.pointers = "stored", rows.size
@@ -71,7 +73,7 @@ def write_capture(
 
 
 def only_sizes(names: Iterable[str], room_bytes: int) -> str:
-    return f"The capture had room for {room_bytes / 2**20:g} MiB of contents, and has only the size of {listed(names)}."
+    return f"{ONLY_SIZES} {room_bytes / 2**20:g} MiB of contents, and has only the size of {listed(names)}."
 
 
 def save(path: Path, description: Manifest, members: Mapping[str, bytes | memoryview]) -> None:

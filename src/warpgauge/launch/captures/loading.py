@@ -118,7 +118,13 @@ class _Loader:
         buffer = Buffer(stored.name, stored.element, stored.count)
         if stored.contents != "stored":
             first, second = (float(x) if isinstance(x, str) else x for x in (stored.first, stored.second))
-            return replace(buffer, pattern=Pattern[stored.contents.upper()], first=first, second=second)
+            return replace(
+                buffer,
+                pattern=Pattern[stored.contents.upper()],
+                first=first,
+                second=second,
+                pieces=tuple(stored.pieces),
+            )
         rows = self._capture.pointers.get(number, _NO_POINTERS)
         data = self._rebased(self._capture.contents[number], rows)
         return replace(buffer, data=data, pointers=rows["offset"].astype(np.int64))

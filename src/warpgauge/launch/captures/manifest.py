@@ -14,6 +14,7 @@ MANIFEST = "manifest.json"
 CUBIN = "kernel.cubin"
 MAX_MANIFEST_BYTES = 16 << 20
 MAX_CUBIN_BYTES = 256 << 20
+MAX_PIECE_BYTES = 1 << 16
 MAX_CONTENTS_BYTES = 1 << 30  # of all buffers together
 
 # A row of a buffer's table of pointers.
@@ -52,6 +53,7 @@ class StoredBuffer(Struct, omit_defaults=True):
     second: _Number = 0
     pointers: _Word = 0  # the rows in its table
     variable: str | None = None  # the `__device__` variable that it is
+    pieces: list[tuple[_Size, bytes]] = []  # of one that is not stored: the bytes that are known, by their offset
 
 
 class Manifest(Struct):

@@ -154,6 +154,10 @@ def _check_buffer(buffer: StoredBuffer, name: str) -> None:
     require(0 < size_of(buffer) <= MAX_BUFFER_BYTES, f"{name} is empty or over {MAX_BUFFER_BYTES >> 30} GiB")
     room = size_of(buffer) // POINTER_BYTES if buffer.contents == "stored" else 0
     require(buffer.pointers <= room, f"{name} has more pointers than its contents can hold")
+    for offset, data in buffer.pieces:
+        is_inside = buffer.contents != "stored" and offset + len(data) <= size_of(buffer)
+        is_in_words = not offset % 4 and not len(data) % 4 and len(data) <= manifest.MAX_PIECE_BYTES
+        require(is_inside and is_in_words, f"a piece of {name} is not whole words within it")
     for number in (buffer.first, buffer.second):
         fits = -(2**63) <= number <= 2**64 if isinstance(number, int) else "f" in buffer.element
         require(fits, f"the fill of {name} does not fit its type")

@@ -18,6 +18,7 @@ Keywords = dict[str, Any]  # of `predict`
 
 class Ranking(NamedTuple):
     timed: list[Config]  # fastest first
+    times_us: dict[Config, float]
     unknown: dict[Config, str]  # that may run, with why they have no prediction
     invalid: dict[Config, str]  # that Triton or the GPU would refuse
 
@@ -49,8 +50,8 @@ class Lowering:
 
     def ranked(self, tuner: Autotuner, configs: Sequence[Config], given: Keywords, named: Mapping[str, Any]) -> Ranking:
         """Compiles and predicts each configuration, with the arguments in `named`."""
-        found = Ranking([], {}, {})
-        times_us = {}
+        found = Ranking([], {}, {}, {})
+        times_us = found.times_us
         limits = limits_of(self.arch)
         most_bytes = limits.shared_bytes_per_sm - limits.reserved_shared_bytes
         for config in configs:

@@ -11,7 +11,7 @@ from warpgauge.base.errors import InputError
 from warpgauge.engine.model.records import Prediction
 from warpgauge.launch.file import expand
 from warpgauge.launch.spec import check_keywords, make_spec
-from warpgauge.prediction.accuracy import PAIR_ERROR
+from warpgauge.prediction.accuracy import pair_error
 from warpgauge.prediction.compare.program_records import ProgramComparison, ProgramSummary
 from warpgauge.prediction.compare.programs import compare_programs
 from warpgauge.prediction.compare.records import Comparison, Summary, verdict_of
@@ -96,10 +96,10 @@ def _compared(a: Summary, b: Summary) -> Comparison:
         if first != second
     ]
     return Comparison(
-        verdict=verdict_of(a.time_us, b.time_us),
+        verdict=verdict_of(a.time_us, b.time_us, pair_error(a, b)),
         time_change=b.time_us / a.time_us - 1,
         speedup=a.time_us / b.time_us,
-        model_error=PAIR_ERROR,
+        model_error=pair_error(a, b),
         changes=changes,
         a=a,
         b=b,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from warpgauge.base.errors import InputError
-from warpgauge.prediction.accuracy import PAIR_ERROR
+from warpgauge.prediction.accuracy import FLAT_ERROR
 from warpgauge.prediction.compare.program_records import KernelChange, ProgramComparison, ProgramSummary
 from warpgauge.prediction.compare.records import verdict_of
 
@@ -18,10 +18,10 @@ def compare_programs(a: ProgramSummary, b: ProgramSummary) -> ProgramComparison:
     kernels = sorted(_kernel_changes(a, b), key=lambda x: -abs((x.time_b_us or 0) - (x.time_a_us or 0)))
     incomplete = (*(f"A {x}" for x in _gaps(a, b)), *(f"B {x}" for x in _gaps(b, a)))
     return ProgramComparison(
-        verdict="incomplete" if incomplete else verdict_of(a.total_time_us, b.total_time_us),
+        verdict="incomplete" if incomplete else verdict_of(a.total_time_us, b.total_time_us, FLAT_ERROR),
         time_change=b.total_time_us / a.total_time_us - 1,
         speedup=a.total_time_us / b.total_time_us,
-        model_error=PAIR_ERROR,
+        model_error=FLAT_ERROR,
         kernels=tuple(kernels),
         new_kernels=tuple(x.name for x in kernels if not x.launches_a),
         gone_kernels=tuple(x.name for x in kernels if not x.launches_b),

@@ -12,6 +12,7 @@ from warpgauge.prediction.accuracy import within_error
 Verdict = Literal["faster", "slower", "within_error"]
 
 _Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_Time = Annotated[float, Meta(ge=1e-6, le=1e30)]
 _Share = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -52,12 +53,13 @@ class Summary:
     cache: Literal["cold", "warm"]
     grid: tuple[_Count, _Count, _Count]
     block: tuple[_Count, _Count, _Count]
-    time_us: Annotated[float, Meta(ge=1e-6, le=1e30)]
+    time_us: _Time
     limiter: str
     occupancy: Occupancy
     resources: Resources
     counters: Counters
     warnings: tuple[str, ...]
+    time_range_us: tuple[_Time, _Time] | None = None
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Comparison(Displayed):
     warnings: tuple[str, ...]  # about the comparison; each side has its own
 
 
-def verdict_of(a_us: float, b_us: float) -> Verdict:
-    if within_error(a_us, b_us):
+def verdict_of(a_us: float, b_us: float, error: float) -> Verdict:
+    if within_error(a_us, b_us, error):
         return "within_error"
     return "faster" if b_us < a_us else "slower"

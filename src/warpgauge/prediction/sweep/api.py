@@ -12,11 +12,12 @@ from typing import Any
 from warpgauge.base.cache import CacheFolder
 from warpgauge.base.errors import InputError
 from warpgauge.base.phrases import quoted
+from warpgauge.engine.model.records import Prediction
 from warpgauge.gpu.description import Gpu
 from warpgauge.launch.file import expand
 from warpgauge.launch.settings import gpu_of
 from warpgauge.launch.spec import LaunchSpec, check_keywords, make_spec
-from warpgauge.prediction.accuracy import PAIR_ERROR, within_error
+from warpgauge.prediction.accuracy import FLAT_ERROR, pair_error, within_error
 from warpgauge.prediction.prepare import check_file
 from warpgauge.prediction.sweep import fingerprint
 from warpgauge.prediction.sweep.axes import MAX_COMBINATIONS, Axes, parse_axes
@@ -110,11 +111,13 @@ def run(
     journal = _own_journal(space) if resume is None else Journal(Path(os.path.expanduser(resume)))
     runner = Runner(space.spec, advice, journal, progress)
     runner.run(points, executor, jobs and int(jobs), cores=len(os.sched_getaffinity(0)))
-    rows = _ranked(points, with_warnings(runner.outcomes, space.axes, runner.codes))
+    outcomes = with_warnings(runner.outcomes, space.axes, runner.codes)
+    error = _error_of_order([found for point in points if (found := outcomes[point].prediction)])
+    rows = _ranked(points, outcomes, error)
     if journal and resume is None and not any(row.status == "failed" for row in rows):
         journal.path.unlink(missing_ok=True)
     rows, dropped = with_front(rows, most_slowdown) if most_slowdown else rows, space.size - len(points)
-    return Sweep(tuple(space.axes), PAIR_ERROR, dropped, runner.resumed, rows, most_slowdown, (CAVEAT,) * scales)
+    return Sweep(tuple(space.axes), error, dropped, runner.resumed, rows, most_slowdown, (CAVEAT,) * scales)
 
 
 def _listed(given: Any) -> list[Any]:
@@ -136,7 +139,16 @@ def _own_journal(space: Space) -> Journal | None:
     return None
 
 
-def _ranked(points: Sequence[Point], outcomes: Mapping[Point, Outcome]) -> tuple[Row, ...]:
+def _error_of_order(predictions: list[Prediction]) -> float:
+    """How much longer than the best's a time may be, and still be that of the fastest on a GPU."""
+    if not predictions:
+        return FLAT_ERROR
+    best = min(predictions, key=lambda x: x.time_us)
+    errors = ((x.time_us, pair_error(best, x)) for x in predictions)
+    return max(error for time_us, error in errors if within_error(time_us, best.time_us, error))
+
+
+def _ranked(points: Sequence[Point], outcomes: Mapping[Point, Outcome], error: float) -> tuple[Row, ...]:
     """Equal times keep the order in which their values were given."""
     times_us = {point: found.time_us for point in points if (found := outcomes[point].prediction)}
     ordered = [*sorted(times_us, key=times_us.__getitem__), *(point for point in points if point not in times_us)]
@@ -154,7 +166,7 @@ def _ranked(points: Sequence[Point], outcomes: Mapping[Point, Outcome]) -> tuple
                 reason=outcome.reason,
                 time_us=time_us,
                 slowdown=time_us and time_us / best_us,
-                leader=time_us is not None and within_error(time_us, best_us),
+                leader=time_us is not None and within_error(time_us, best_us, error),
                 prediction=outcome.prediction,
                 core_mhz=point.clocks.core_mhz,
                 memory_mhz=point.clocks.memory_mhz,

@@ -21,6 +21,7 @@ from warpgauge.launch.records import ELEMENT_BYTES
 from warpgauge.programs.capture.log import Log, Memory, Saved, Variant
 from warpgauge.programs.capture.samples import element_in
 
+_SAMPLE_BYTES = 1024  # as in native/snapshot.c
 _UNSURE = "Several loaded modules hold different code by this kernel's name. This is the one that was loaded last."
 _IN_GRAPH = (
     "The launch is part of a graph. Its memory is as it was before the graph began, not as earlier nodes left it."
@@ -152,7 +153,18 @@ class _Snapshot:
         elif not memory.variable:
             buffer.element = element_in(self._bytes(memory))
             buffer.count //= ELEMENT_BYTES[buffer.element]
+            buffer.pieces = self._pieces(memory)
         return buffer
+
+    def _pieces(self, memory: Memory) -> list[tuple[int, bytes]]:
+        """What the parameters point at in an allocation that was too large. A library's work counter may be there."""
+        words = np.frombuffer(self._parameters, "<u8", len(self._parameters) // POINTER_BYTES).tolist()
+        offsets = [word - word % POINTER_BYTES - memory.address for word in words]
+        offsets = [x for x in offsets if 0 <= x < memory.size_bytes - _SAMPLE_BYTES]
+        if len(offsets) * _SAMPLE_BYTES != memory.stored_bytes:  # the driver would not give them all
+            return []
+        samples = self._bytes(memory).reshape(-1, _SAMPLE_BYTES)
+        return sorted({offset: x.tobytes() for offset, x in zip(offsets, samples, strict=True)}.items())
 
     def _warnings(self, memories: list[Memory]) -> Iterator[str]:
         saved = self._saved

@@ -15,6 +15,7 @@ from warpgauge.gpu.records import Gpu
 from warpgauge.programs.run.invocation import Invocation
 from warpgauge.programs.run.prices import Cost
 from warpgauge.programs.run.sharing import Demand, kernel_demand, plain_demand
+from warpgauge.programs.run.timeline import Queue
 
 # Every different launch is predicted up to this many. After that, the gaps grow to this share of those so far.
 _ALWAYS, _GAP_SHARE = 16, 1 / 8
@@ -61,6 +62,10 @@ class Estimate(NamedTuple):
     nearest: Sample | None
     time_us: float | None
     demand: Demand
+    demand_in_graph: Demand
+
+    def demand_in(self, queue: Queue) -> Demand:
+        return self.demand_in_graph if queue.in_graph else self.demand
 
 
 @dataclass(eq=False)
@@ -193,12 +198,14 @@ class History:
             nearest = self._nearest(entry)
             time_us = self._time_us(entry)
             # In a queue, the start of a kernel overlaps the end of the one before it.
-            queued_us = max((time_us or 0) - self.gpu.dispatch.floor_us, 0) + self.gpu.bus.queued_us
-            if nearest and time_us:
-                demand = kernel_demand(self.gpu, nearest.prediction, entry.blocks, time_us, queued_us)
-            else:
-                demand = plain_demand(queued_us)
-            entry.estimate = Estimate(nearest, time_us, demand)
+            own_us = max((time_us or 0) - self.gpu.dispatch.floor_us - self.gpu.dispatch.drain_us, 0)
+            demands = (
+                kernel_demand(self.gpu, nearest.prediction, entry.blocks, time_us, own_us + floor_us)
+                if nearest and time_us
+                else plain_demand(own_us + floor_us)
+                for floor_us in (self.gpu.bus.queued_us, self.gpu.dispatch.queued_floor_us)
+            )
+            entry.estimate = Estimate(nearest, time_us, *demands)
             entry.estimated_from = len(self.samples)
         return entry.estimate
 

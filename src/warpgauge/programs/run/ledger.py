@@ -114,9 +114,9 @@ class Ledger:
 
     def add(self, event: Event) -> None:
         if isinstance(event, Launched):
-            nearest, _, demand = event.history.estimate(event.entry)
-            self.l2.add(nearest.left_in_l2 if nearest else ())
-            self.timeline.launch(demand, event.queue, event.history.name)
+            estimate = event.history.estimate(event.entry)
+            self.l2.add(estimate.nearest.left_in_l2 if estimate.nearest else ())
+            self.timeline.launch(estimate.demand_in(event.queue), event.queue, event.history.name)
         elif isinstance(event, Wait) and event == self._latest:  # as when the host polls
             return
         else:
@@ -150,7 +150,9 @@ class Ledger:
     def _give_final_times(self) -> None:
         for event in self.events:
             if isinstance(event, Launched):
-                self._final.launch(event.history.estimate(event.entry).demand, event.queue, event.history.name)
+                self._final.launch(
+                    event.history.estimate(event.entry).demand_in(event.queue), event.queue, event.history.name
+                )
             else:
                 self._final.add(event)
         self._numbers = {}

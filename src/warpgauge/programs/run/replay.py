@@ -67,9 +67,14 @@ def replay(
         names = sorted(x.name for x in folder.iterdir() if is_capture(x) and not x.name.startswith("."))
     except OSError as error:
         raise InputError(f"Cannot read {folder}: {error.strerror}. Check the path.") from None
+    saved = journal.read_journal(folder) if (folder / journal.NAME).exists() else None
+    if saved and saved.outcome.measured_on:
+        # In a running program a kernel is set up while the one before it runs, and its measured time leaves that out.
+        floor_us = min(gpu.dispatch.queued_floor_us, gpu.dispatch.floor_us)
+        gpu = replace(gpu, dispatch=replace(gpu.dispatch, floor_us=floor_us, drain_us=0.0))
     player = _Player(folder, Ledger(gpu), budget, lambda done: progress(done, len(names)))
-    if (folder / journal.NAME).exists():
-        outcome = player.in_order(journal.read_journal(folder), set(names))
+    if saved:
+        outcome = player.in_order(saved, set(names))
     elif names:
         outcome = player.each_once(names)
     else:

@@ -11,15 +11,22 @@ from warpgauge.engine.model.costs import Cost
 from warpgauge.engine.model.sm.load_store import access_constant, access_global, access_shared, reserve_shared
 from warpgauge.engine.model.sm.mbarriers import count_arrival, poll
 from warpgauge.engine.model.sm.pipes import Pipes, is_memory_queue, queue_memory_instruction, queue_wgmma
+from warpgauge.engine.model.sm.read_only import INDEXED_CACHE, constant_line, read_constant
+from warpgauge.engine.model.sm.scheduler import WarpScheduler
 from warpgauge.engine.model.sm.state import Sm, Work
 from warpgauge.engine.model.sm.tma import bulk_copy
 from warpgauge.engine.model.sm.warp import Warp, has_access
-from warpgauge.engine.model.units import Action
+from warpgauge.engine.model.units import Action, Pipe
+
+_MISSES_AT_ONCE = 4  # of one constant load, whose lanes read different lines
 
 
 @inline
-def execute(sm: Sm, work: Work, pipes: Pipes, warp: Warp, cost: Cost, done: float) -> tuple[float, float, int]:
+def execute(
+    sm: Sm, work: Work, scheduler: WarpScheduler, warp: Warp, cost: Cost, done: float
+) -> tuple[float, float, int]:
     """Returns `start`, `done`, and the position of the access by which the warp reaches a named barrier, or -1."""
+    pipes = scheduler.pipes
     start, done = _act(sm, pipes, warp, cost, done)
     ends_at_mbarrier = cost.action == Action.BULK_COPY or cost.action == Action.ARRIVE_AFTER_COPIES
     barrier_access = -1
@@ -41,7 +48,7 @@ def execute(sm: Sm, work: Work, pipes: Pipes, warp: Warp, cost: Cost, done: floa
         elif access.segments:
             start, done = _off_chip(sm, work, warp, cost, access)
         else:  # an instruction with no active lane passes the banks too
-            left_at, answered_at = _on_chip(sm, cost, access, warp.issued_at)
+            left_at, answered_at = _on_chip(sm, work, scheduler, warp, cost, access)
             start = max(start, left_at)
             done = max(done, answered_at)
         warp.access += 1
@@ -82,14 +89,28 @@ def _act(sm: Sm, pipes: Pipes, warp: Warp, cost: Cost, done: float) -> tuple[flo
 
 
 @inline
-def _on_chip(sm: Sm, cost: Cost, access: Access, now: float) -> tuple[float, float]:
+def _on_chip(
+    sm: Sm, work: Work, scheduler: WarpScheduler, warp: Warp, cost: Cost, access: Access
+) -> tuple[float, float]:
     """Makes a request to shared or constant memory."""
+    now = there_at = warp.issued_at
     if access.space == Space.CONSTANT:
         start, added_cycles = access_constant(sm.load_store, sm.clock, access, now)
+        is_uniform = cost.pipe == Pipe.UNIFORM  # which has no scoreboard, so the warp stands still for a miss
+        cache = scheduler.number if is_uniform else INDEXED_CACHE
+        there_at = asked_at = start
+        for position in range(access.first_segment, access.first_segment + access.sectors):
+            line = constant_line(work.traces.segments[position].address)
+            arrives_at = read_constant(sm.constants, sm.clock, cache, line, asked_at)
+            there_at = max(there_at, arrives_at)
+            if arrives_at > asked_at:
+                asked_at += sm.constants.settings.miss_cycles / _MISSES_AT_ONCE * sm.clock.delay_scale
+        if is_uniform and there_at > start:
+            warp.stalled_until = there_at
     else:
-        is_async_copy = cost.action == Action.ASYNC_COPY
-        start, added_cycles = access_shared(sm.load_store, sm.memory, sm.clock, access, is_async_copy, now)
-    return start, start + (added_cycles + cost.latency_cycles) * sm.clock.delay_scale
+        start, added_cycles = access_shared(sm.load_store, sm.memory, sm.clock, access, cost, now)
+    scale = sm.clock.delay_scale
+    return start, max(start + added_cycles * scale, there_at) + cost.latency_cycles * scale
 
 
 @inline
@@ -105,6 +126,7 @@ def _off_chip(sm: Sm, work: Work, warp: Warp, cost: Cost, access: Access) -> tup
     elif access.event == Event.STORE:  # only a fence waits for it
         warp.stores_done_at = max(warp.stores_done_at, done)
         done = start
-    else:  # a warp's loads return in order
-        warp.loads_done_at = done = max(warp.loads_done_at, done)
+    else:  # a warp's loads return in order, and each passes the banks only once its data is there
+        passing_cycles = sm.load_store.request.cycles * sm.load_store.settings.replay_cycles * sm.clock.delay_scale
+        warp.loads_done_at = done = max(warp.loads_done_at + passing_cycles, done)
     return start, done

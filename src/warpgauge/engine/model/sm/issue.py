@@ -2,14 +2,16 @@
 
 import numpy as np
 
-from warpgauge.base.jit import device, entry, inline
+from warpgauge.base.jit import device, entry, inline, int64
 from warpgauge.engine.emulate.records import Access
+from warpgauge.engine.model.costs import SCOREBOARDS, Cost
 from warpgauge.engine.model.sm import barriers
 from warpgauge.engine.model.sm.clock import real_cycles, set_dilation, set_weight
 from warpgauge.engine.model.sm.dispatch import allot_block_slot, can_start_block, retire_warp, start_warps
 from warpgauge.engine.model.sm.execute import execute
 from warpgauge.engine.model.sm.mbarriers import await_poll, wake_if_ended, wake_waiters
 from warpgauge.engine.model.sm.memory_system import stores_drained_at
+from warpgauge.engine.model.sm.read_only import INDEXED_CACHE, read_code, read_constant
 from warpgauge.engine.model.sm.scheduler import (
     WarpScheduler,
     advance,
@@ -24,7 +26,7 @@ from warpgauge.engine.model.sm.scheduler import (
 from warpgauge.engine.model.sm.scoreboard import hold
 from warpgauge.engine.model.sm.state import Sm, Work
 from warpgauge.engine.model.sm.warp import Warp, delay, has_exited
-from warpgauge.engine.model.units import Action, Reason
+from warpgauge.engine.model.units import Action, Pipe, Reason
 from warpgauge.gpu.occupancy import SCHEDULERS_PER_SM
 
 # Past this many issues, the rest of the blocks are taken to go at the speed of those before.
@@ -86,7 +88,7 @@ def _issue(sm: Sm, work: Work, scheduler: WarpScheduler) -> bool:
     start = warp.issued_at
     barrier_access = -1
     if cost.action != Action.NONE:
-        start, done, barrier_access = execute(sm, work, scheduler.pipes, warp, cost, done)
+        start, done, barrier_access = execute(sm, work, scheduler, warp, cost, done)
     operands_read_at = start + scheduler.settings.operand_read_cycles * clock.delay_scale
     hold(warp.scoreboards, cost.read_scoreboard, warp.pc, operands_read_at)
     hold(warp.scoreboards, cost.write_scoreboard, warp.pc, done)
@@ -96,6 +98,7 @@ def _issue(sm: Sm, work: Work, scheduler: WarpScheduler) -> bool:
     exited = has_exited(warp)
     if not exited:
         _await_first_fetch(sm, work, warp)
+        _await_lines(sm, scheduler, warp, work.costs[warp.pc])
         await_poll(warp, work.costs[warp.pc].wait_mask)
         await_operands(scheduler, warp, work.costs)
     # The greatest weight may have changed if this warp's has risen above it, or was it.
@@ -123,6 +126,18 @@ def _await_first_fetch(sm: Sm, work: Work, warp: Warp) -> None:
         if not work.first_fetched_at[warp.pc]:
             work.first_fetched_at[warp.pc] = warp.ready_at + cycles / sm.clock.dilation
         delay(warp, work.first_fetched_at[warp.pc], Reason.CONSTANT.value, warp.pc)
+
+
+@inline
+def _await_lines(sm: Sm, scheduler: WarpScheduler, warp: Warp, cost: Cost) -> None:
+    """Holds the warp for the line of its next instruction, and for that of an operand in constant memory."""
+    if cost.code_line:
+        there_at = read_code(sm.code, sm.clock, int64(cost.code_line), warp.ready_at)
+        delay(warp, there_at, Reason.BRANCH.value, warp.pc)
+    if cost.constant_line:
+        cache = INDEXED_CACHE if cost.write_scoreboard < SCOREBOARDS and cost.pipe == Pipe.NONE else scheduler.number
+        there_at = read_constant(sm.constants, sm.clock, cache, int64(cost.constant_line), warp.ready_at)
+        delay(warp, there_at, Reason.CONSTANT.value, warp.pc)
 
 
 @device

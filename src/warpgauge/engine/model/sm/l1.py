@@ -7,9 +7,10 @@ import numpy as np
 from warpgauge.base.hashing import EVEN_MULTIPLIER
 from warpgauge.base.jit import inline
 from warpgauge.base.structs import Array, Struct, Table
-from warpgauge.engine.emulate.records import LINE_BYTES
+from warpgauge.engine.emulate.records import LINE_BYTES, Access
+from warpgauge.engine.emulate.spaces import Space
 from warpgauge.engine.model.scenario import Scenario
-from warpgauge.engine.model.sectors import SECTORS_PER_LINE, count_sectors
+from warpgauge.engine.model.sectors import SECTORS_PER_LINE, chance, count_sectors
 from warpgauge.engine.model.sm.clock import Clock, Resource
 from warpgauge.engine.model.sm.memory_system import MemorySystem, read
 from warpgauge.engine.model.sm.pending_misses import PendingMisses
@@ -17,6 +18,10 @@ from warpgauge.engine.model.sm.pending_misses import PendingMisses
 _WAYS = 16
 _MOST_SETS = 256  # 512 KB
 _STORE_SLOTS = 256
+# How often a warp's store follows its last with no other warp's between them, by the instructions between the two.
+_ADJACENT_INSTRUCTIONS, _ADJACENT_SHARE = 12, 0.85
+_CLOSE_INSTRUCTIONS, _CLOSE_SHARE = 40, 0.3
+_LEAVING_SECTORS = 6  # of those that wait, the oldest few may be gone
 
 
 class L1Settings(Struct):
@@ -41,6 +46,8 @@ class RecentStore(Struct):
     line: int
     mask: int
     sectors_before: int  # the cache's `stored_sectors` when it was made
+    warp: int  # that stored to the line last,
+    instruction: int  # and by what
 
 
 class L1(Struct):
@@ -122,17 +129,31 @@ def keep_stored(l1: L1, line: int, mask: int, at: float) -> None:
 
 
 @inline
-def merge_store(l1: L1, line: int, mask: int) -> int:
+def merge_store(l1: L1, access: Access, line: int, mask: int) -> int:
     """Returns the mask of a store's sectors that go on to L2. The others join a store still waiting to leave."""
     earlier = l1.recent_stores[line % _STORE_SLOTS]
-    if earlier.line == line and l1.stored_sectors - earlier.sectors_before < l1.settings.waiting_store_sectors:
+    is_waiting = l1.stored_sectors - earlier.sectors_before < l1.settings.waiting_store_sectors
+    if earlier.line == line and (is_waiting or _follows_at_once(l1, earlier, access)):
         mask &= ~earlier.mask
+    earlier.warp = access.warp
+    earlier.instruction = access.instruction
     if mask:
         earlier.line = line
         earlier.mask = mask
         earlier.sectors_before = l1.stored_sectors
         l1.stored_sectors += count_sectors(mask)
     return mask
+
+
+@inline
+def _follows_at_once(l1: L1, earlier: RecentStore, access: Access) -> bool:
+    """A warp's stores mostly stay together on their way, while the simulated schedulers take turns."""
+    gap = access.instruction - earlier.instruction
+    if access.space != Space.GLOBAL or earlier.warp != access.warp or not 0 < gap <= _CLOSE_INSTRUCTIONS:
+        return False
+    share = _ADJACENT_SHARE if gap <= _ADJACENT_INSTRUCTIONS else _CLOSE_SHARE
+    room = (l1.settings.waiting_store_sectors - access.sectors) / _LEAVING_SECTORS
+    return chance(earlier.line + (earlier.instruction << 40)) < share * min(room, 1.0)
 
 
 @inline

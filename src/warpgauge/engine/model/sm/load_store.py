@@ -4,17 +4,18 @@ from warpgauge.base.jit import device, float64, inline, int64
 from warpgauge.base.structs import Array, Struct
 from warpgauge.engine.emulate.records import LINE_BYTES, SECTOR_BYTES, Access, Event, Segment
 from warpgauge.engine.emulate.spaces import Space
+from warpgauge.engine.model.costs import Cost
 from warpgauge.engine.model.sectors import SECTORS_PER_LINE, count_sectors, sector_mask
 from warpgauge.engine.model.sm.clock import Clock, Resource, reserve
 from warpgauge.engine.model.sm.l1 import L1, keep_stored, load_line, merge_store, tag_bank
 from warpgauge.engine.model.sm.memory_system import MemorySystem, atomic, read_again, stores_may_leave, write
 from warpgauge.engine.model.sm.pending_misses import PendingMisses, add_request, cancel_request
+from warpgauge.engine.model.units import Action
 from warpgauge.gpu.records import Gpu
 
 
 class LoadStoreSettings(Struct):
     replay_cycles: float  # what each further wavefront adds to a request's latency
-    shared_atomic_cycles: float  # for each wavefront
     constant_replay_cycles: float  # for each distinct address
     match_value_cycles: float  # what each further distinct value adds to a MATCH
     remote_cycles: float  # what the way to another block's shared memory adds
@@ -30,6 +31,7 @@ class Request(Struct):
     hits: int  # sectors
     lookups_by_bank: int  # of L1's tags, in a byte for each bank
     tag_rounds: int  # the greatest of those
+    cycles: float  # that it takes in L1
 
 
 class LoadStoreUnit(Struct):
@@ -47,7 +49,6 @@ class LoadStoreUnit(Struct):
 def load_store_settings(gpu: Gpu) -> LoadStoreSettings:
     return LoadStoreSettings.new(
         replay_cycles=gpu.l1.replay_cycles,
-        shared_atomic_cycles=gpu.l1.shared_atomic_cycles,
         constant_replay_cycles=gpu.l1.constant_replay_cycles,
         match_value_cycles=gpu.latencies.match_value,
         remote_cycles=gpu.l1.remote_cycles,
@@ -74,14 +75,14 @@ def access_constant(unit: LoadStoreUnit, clock: Clock, access: Access, at: float
 
 @inline
 def access_shared(
-    unit: LoadStoreUnit, memory: MemorySystem, clock: Clock, access: Access, is_async_copy: bool, at: float
+    unit: LoadStoreUnit, memory: MemorySystem, clock: Clock, access: Access, cost: Cost, at: float
 ) -> tuple[float, float]:
     """When a request to shared memory leaves its queue, and the cycles that its replays add to its latency."""
     settings = unit.settings
     is_atomic = access.event == Event.ATOMIC
     # An asynchronous copy's data reaches the banks as a fill does, so only its address and its conflicts take turns.
-    wavefronts = int64(access.wavefronts) - (access.width // 4 - 1 if is_async_copy else 0)
-    cycles = max(wavefronts, 1) * (settings.shared_atomic_cycles if is_atomic else 1.0)
+    wavefronts = int64(access.wavefronts) - (access.width // 4 - 1 if cost.action == Action.ASYNC_COPY else 0)
+    cycles = max(wavefronts, 1) * (max(float64(cost.wavefronts), 1.0) if is_atomic else 1.0)
     start = reserve_shared(unit, clock, at, cycles)
     added_cycles = settings.replay_cycles * max(cycles - 1, 0.0)
     if access.extra_sectors:  # that lie in other blocks of the cluster
@@ -115,6 +116,7 @@ def access_global(
         _count_hits(unit, clock, misses, access)
     lookup_cycles = request.tag_rounds * l1.settings.tag_banks * l1.settings.tag_cycles
     cycles = max(float64(access.wavefronts), lookup_cycles if request.tag_rounds > 1 else 1.0)
+    request.cycles = cycles
     reserve(l1.tags, clock, start, cycles)
     _reserve_banks(unit, memory, clock, access, at)
     return start, done_at + unit.settings.replay_cycles * max(cycles - 1, 0) + l1.settings.hit_cycles
@@ -161,7 +163,7 @@ def _access_line(
         if access.cached and (whole or access.space == Space.LOCAL):
             keep_stored(l1, line, mask, at)
         if access.cached and access.event == Event.STORE:
-            mask = merge_store(l1, line, mask)
+            mask = merge_store(l1, access, line, mask)
         if access.event == Event.ATOMIC:
             at = atomic(memory, clock, misses, line, count_sectors(mask), passes, at)
         elif mask:

@@ -109,9 +109,7 @@ def memory_settings(scenario: Scenario, sharing_sms: float) -> MemorySettings:
             atomic_slowdown=demand.atomic_slowdown,
             # The rate of writes is the fabric's, which half of them cross.
             fabric_sector_cycles=2 * SECTOR_BYTES / l2.write_gbs * cycles_per_ns,
-            invalidation_sector_cycles=(
-                totals["invalidations"].sum() * l2.invalidation_ns / written_sectors * cycles_per_ns
-            ),
+            invalidation_sector_cycles=demand.coherence_ns / written_sectors * cycles_per_ns,
             busiest_slice_sector_cycles=demand.slice_updates_ns / written_sectors * cycles_per_ns,
             page_line_bits=(l2.page_bytes // LINE_BYTES // 2).bit_length(),
         ),

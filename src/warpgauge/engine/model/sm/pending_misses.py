@@ -58,6 +58,14 @@ def pending_misses_of(scenario: Scenario) -> np.ndarray:
     drifted_share = min(scenario.gpu.l2.late_share + scenario.traffic.fetch_waves, 1)
     settings["in_flight_share"] = np.where(in_loop, drifted_share, 1)
 
+    # Of the requests for a line, the first is the one that misses L1. The others' shares come too late for it.
+    own_waits = (totals["from_dram"] + totals["in_flight"]) / min(launch.blocks, scenario.sms)
+    first_sectors = trace.counts["sectors"] / requests
+    share = settings["per_request"]["from_dram"] + settings["per_request"]["in_flight"]
+    misses["sectors"]["in_flight"] = np.where(
+        (own_waits > first_sectors / 2) & (share < first_sectors / 2), first_sectors, 0
+    )
+
     if trace.footprint.regular:
         # In a loop over tiles that blocks share, a block is the first to need one or it is not, so its warps miss
         # together. A halo is different: every block is the first to need some of it.

@@ -24,6 +24,7 @@ class SchedulerSettings(Struct):
 
 class WarpScheduler(Struct):
     settings: SchedulerSettings
+    number: int
     issued_at: float
     last_slot: int  # of the warp that issued then
     free_at: float  # when it could issue again

@@ -20,7 +20,9 @@ class Timing:
     steady_cycles: float  # for each block, while every slot is taken
     stalls: np.ndarray  # warp cycles by instruction and `Reason`
     instructions: float
-    l1_busy_cycles: float  # of the busiest of L1's tags, the SM's two ports and the constant cache
+    l1_busy_cycles: float  # of the busiest of L1's tags and the SM's two ports
+    constant_busy_cycles: float  # of the constant cache, or of the port that fills it
+    constant_miss_cycles: float  # of that port
     l2_busy_cycles: float  # of the busiest part of the SM's share of L2 and the crossbar
     request_port_busy_cycles: float
     bank_busy_cycles: float
@@ -40,7 +42,8 @@ def simulate(scenario: Scenario, sm_blocks: SmBlocks, sharing_sms: float) -> Tim
 
     memory = sm.memory
     unit = sm.load_store
-    l1_busy = _busiest(unit.l1.tags, memory.request_port, memory.reply_port, unit.constant_cache)
+    l1_busy = _busiest(unit.l1.tags, memory.request_port, memory.reply_port)
+    constant_busy = _busiest(unit.constant_cache, sm.constants.port)
     l2_busy = _busiest(memory.l2_tags, memory.l2_data, memory.fabric, memory.atomic_slices, memory.delivery)
     others_busy = _busiest(unit.banks, memory.busiest_slice, memory.dram, sm.barriers.counter)
     runs = sm_blocks.execution.runs
@@ -49,11 +52,13 @@ def simulate(scenario: Scenario, sm_blocks: SmBlocks, sharing_sms: float) -> Tim
     scale = instructions / sm.instructions  # above 1 if the simulation stopped early
     steady = _steady_cycles_per_instruction(work.queue, scenario.residency.blocks_per_sm, cycles / sm.instructions)
     return Timing(
-        cycles=max(cycles, l1_busy, l2_busy, others_busy) * scale,
+        cycles=max(cycles, l1_busy, constant_busy, l2_busy, others_busy) * scale,
         steady_cycles=steady * instructions / sm_blocks.order.size,
         stalls=np.asarray(work.stalls) * scale,
         instructions=sm.instructions * scale,
         l1_busy_cycles=l1_busy * scale,
+        constant_busy_cycles=constant_busy * scale,
+        constant_miss_cycles=sm.constants.port.busy_cycles * scale,
         l2_busy_cycles=l2_busy * scale,
         request_port_busy_cycles=memory.request_port.busy_cycles * scale,
         bank_busy_cycles=unit.banks.busy_cycles * scale,

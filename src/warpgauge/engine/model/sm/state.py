@@ -16,6 +16,7 @@ from warpgauge.engine.model.sm.mbarriers import MbarrierUnit, Phases, mbarrier_s
 from warpgauge.engine.model.sm.memory_system import MemorySystem, memory_settings
 from warpgauge.engine.model.sm.pending_misses import PendingMisses, pending_misses_of
 from warpgauge.engine.model.sm.pipes import pipe_settings
+from warpgauge.engine.model.sm.read_only import CodeCaches, ConstantCaches, code_settings, constant_settings
 from warpgauge.engine.model.sm.scheduler import WarpScheduler, scheduler_settings
 from warpgauge.engine.model.sm.tma import TmaSettings, tma_settings
 from warpgauge.engine.model.sm.warp import WarpTraces
@@ -35,6 +36,8 @@ class Sm(Struct):
     tma: TmaSettings
     memory: MemorySystem
     load_store: LoadStoreUnit
+    constants: ConstantCaches
+    code: CodeCaches
 
 
 class Work(NamedTuple):
@@ -60,9 +63,12 @@ def idle_sm(scenario: Scenario, blocks: int, sharing_sms: float) -> Sm:
     sm.memory.settings = memory_settings(scenario, sharing_sms)
     sm.load_store.settings = load_store_settings(gpu)
     sm.load_store.l1.settings = l1_settings(scenario)
+    sm.constants.settings = constant_settings(gpu, min(scenario.trace.launch.blocks, sharing_sms))
+    sm.code.settings = code_settings(gpu)
     schedulers = np.asarray(sm.schedulers)
     schedulers["settings"] = scheduler_settings(gpu)
     schedulers["pipes"]["settings"] = pipe_settings(gpu)
+    schedulers["number"] = np.arange(SCHEDULERS_PER_SM)
     schedulers["ready_at"] = np.inf
     schedulers["warps"]["barrier"] = schedulers["warps"]["phase"] = -1
     return sm

@@ -89,7 +89,7 @@ static void add_to_file(Snapshot* snapshot, const void* data, size_t bytes) {
     if (data && put_file("memory", snapshot->launch->variant, data, bytes)) snapshot->file_bytes += bytes;
 }
 
-// Of one that is too large, only the bytes that the parameters point at: they show what kind of numbers it holds.
+// Of one that is too large, only the bytes that the parameters point at: a counter, or what kind of numbers it holds.
 static void put_samples(Snapshot* snapshot, const Buffer* buffer) {
     const uint64_t* words = (const void*)snapshot->launch->parameters;
     for (size_t index = 0; index < snapshot->launch->parameter_bytes / sizeof *words; index++) {
