@@ -30,6 +30,18 @@ def note(batch: Path) -> None:
     )
 
 
+def show_sealed() -> None:
+    rows = [json.loads(line) for line in (HERE / "sealed" / NAME).read_text().splitlines()]
+    errors = [error(x["predicted_us"], x["measured_us"]) for x in rows]
+    ranged = [x for x in rows if x["range_us"]]
+    held = sum(x["range_us"][0] <= x["measured_us"] <= x["range_us"][1] for x in ranged)
+    width = np.median([(x["range_us"][1] - x["range_us"][0]) / 2 / x["predicted_us"] for x in ranged])
+    print(
+        f"sealed: {len(errors)} launches, mean {np.mean(errors):.1f}%, median {np.median(errors):.1f}%, "
+        f"90th percentile {np.percentile(errors, 90):.1f}%, {held / len(rows):.0%} within a range of ±{width:.1%}"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--note", type=Path, metavar="BATCH", help="first keep today's predictions for a new batch")
@@ -42,6 +54,7 @@ def main() -> None:
             f"batch {path.parent.name}: {len(errors)} launches, mean {np.mean(errors):.1f}%, "
             f"median {np.median(errors):.1f}%, 90th percentile {np.percentile(errors, 90):.1f}%"
         )
+    show_sealed()
 
 
 if __name__ == "__main__":
