@@ -25,7 +25,8 @@ SHAPES = {"dram.drift_exponent": 0.05, "l2.dirty_share": 0.05}
 # The difference of two latencies of 300 cycles, in cycles.
 DIFFERENCES = {"l1.bulk_cycles": 3}
 H200_ONLY = ("clusters", "graphs", "reconvergence", "constants", "updates")
-SAMPLED_ON = {"power": ["h100"]} | {name: ["h200", "h200-again"] for name in H200_ONLY}
+# The libraries have a file of samples and tests of their own.
+SAMPLED_ON = {"power": ["h100"], "libraries": []} | {name: ["h200", "h200-again"] for name in H200_ONLY}
 
 
 @pytest.fixture(scope="module")
@@ -68,13 +69,14 @@ def test_the_shipped_description_is_a_replay_of_its_samples(replay, card):
     shipped, path = load_gpu(card), replay(card).description
     document, replayed = read_document(path), load_gpu(path)
     assert shipped.card == replayed.card
-    assert {key for key, origin in shipped.origins.items() if origin == "measured"} == document.measured.keys()
+    measured = {key for key, origin in shipped.origins.items() if origin == "measured"}
+    assert {key for key in measured if not key.startswith("libraries.")} == document.measured.keys()
     # A fit's last digit can differ between builds of SciPy.
     assert {key: functools.reduce(getattr, key.split("."), shipped) for key in document.measured} == pytest.approx(
         document.measured, rel=2e-4
     )
-    assert shipped.tables == replayed.tables
-    assert {x.name: x.held_out_error for x in shipped.fits} == pytest.approx(
+    assert {x.name: x for x in shipped.tables if x.name != "libraries"} == {x.name: x for x in replayed.tables}
+    assert {x.name: x.held_out_error for x in shipped.fits if x.name != "Library calls"} == pytest.approx(
         {x.name: x.held_out_error for x in replayed.fits}, abs=1e-3
     )
 

@@ -54,7 +54,7 @@ def test_geforce_halves_fp32_sums(name, sums, tflops):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("key", [key for key in FIELDS if key != "arch"])
+@pytest.mark.parametrize("key", [key for key in FIELDS if key != "arch" and not key.startswith("libraries.")])
 def test_the_model_runs_at_both_ends_of_each_range(key):
     for value in range_of(key):
         try:

@@ -35,6 +35,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "power.voltage_exponent": (0, 4),
     "power.waking_share": (0.001, 1),
     "power.limit_w": (1, 1e5),
+    "libraries.*_share": (0.001, 1),
     "*_speedup": (0.1, 100),
     "*_share": (0, 1),
     "*_mb": (0.125, 4096),

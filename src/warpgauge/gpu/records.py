@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from warpgauge.gpu.libraries import Libraries
 from warpgauge.gpu.occupancy import Limits, limits_of
 from warpgauge.gpu.tables import Cell, Fit, Table
 
@@ -254,6 +255,7 @@ class Gpu:
     bus: Bus
     power: Power
     energy: Energy
+    libraries: Libraries
     # By dotted field name: "measured", "published", "estimated", "inherited", "scaled" or "overridden".
     origins: Mapping[str, str] = field(default_factory=dict, compare=False)
     parent: str = field(default="", compare=False)

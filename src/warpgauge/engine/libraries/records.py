@@ -21,6 +21,7 @@ class Product:
     transposes_b: bool = False
     reads_c: bool = False
     alignment_bytes: int = 16  # that all pointers and leading dimensions are multiples of, up to 16
+    has_bias: bool = False  # which cuBLASLt's epilogue adds
 
 
 @dataclass(frozen=True)

@@ -1,63 +1,69 @@
 """From a library call's work to its time."""
 
-import math
+from collections import defaultdict
 
-from warpgauge.engine.libraries.records import (
-    ELEMENT_BYTES,
-    Attention,
-    BatchNorm,
-    Convolution,
-    Element,
-    LibraryTime,
-    Product,
-    Streaming,
-    Work,
-)
+import numpy as np
+
+from warpgauge.engine.libraries.attention import attention_kernels
+from warpgauge.engine.libraries.convolutions import convolution_kernels
+from warpgauge.engine.libraries.kernels import Amount, Kernel, spans_of, stream
+from warpgauge.engine.libraries.norms import batch_norm_kernels
+from warpgauge.engine.libraries.products import product_kernels
+from warpgauge.engine.libraries.records import Attention, BatchNorm, Convolution, LibraryTime, Product, Streaming, Work
+from warpgauge.engine.libraries.sizes import bytes_of, flops_of
 from warpgauge.gpu.records import Gpu
 
-_REACHED_SHARE = 0.75  # of a ceiling
-_TENSOR_RATES = {"tf32": 0.5, "f16": 1, "bf16": 1, "f8": 2, "i8": 2}
+# The field of `HostCosts` for each kind of work.
+HOST_FIELDS = {
+    Product: "product_us",
+    Convolution: "convolution_us",
+    Attention: "attention_us",
+    BatchNorm: "norm_us",
+    Streaming: "product_us",
+}
 
 
 def library_time(gpu: Gpu, work: Work) -> LibraryTime:
-    if isinstance(work, Streaming):
-        return _roofline(gpu, "f32", 0, work.read_bytes + work.written_bytes, work.kernels)
-    flops, elements = _flops_and_elements(work)
-    return _roofline(gpu, work.element, flops, elements * ELEMENT_BYTES[work.element], 1)
+    """The limiter is that of the kernels which take most of the time."""
+    by_limiter: dict[str, float] = defaultdict(float)
+    launches = workspace_bytes = 0
+    for kernel in kernels_of(gpu, work):
+        spans = spans_of(gpu, kernel.demands, vars(getattr(gpu.libraries, kernel.family)))
+        times_us = np.atleast_1d(spans.time_us)
+        way = int(times_us.argmin())
+        limits = {name: _of_way(span, way) for name, span in zip(("launch", kernel.unit, "dram"), spans, strict=True)}
+        by_limiter[max(limits, key=limits.__getitem__)] += float(times_us[way])
+        launches += 1 + int(_of_way(kernel.demands.merges, way))
+        workspace_bytes += int(_of_way(kernel.workspace_bytes, way))
+    host_us = getattr(gpu.libraries.host, HOST_FIELDS[type(work)]) + launches * gpu.bus.launch_us
+    limiter = max(by_limiter, key=by_limiter.__getitem__)
+    return LibraryTime(sum(by_limiter.values()), launches, limiter, host_us, workspace_bytes)
 
 
-def _flops_and_elements(work: Product | Convolution | Attention | BatchNorm) -> tuple[float, float]:
+def kernels_of(gpu: Gpu, work: Work) -> list[Kernel]:
+    """They run one after another. They depend on the GPU's ceilings, and not on `gpu.libraries`."""
     match work:
-        case Product(m, n, k, batch=batch):
-            return 2 * m * n * k * batch, (m * k + k * n + m * n * (1 + work.reads_c)) * batch
+        case Streaming():
+            return _streaming_kernels(gpu, work)
+        case Product() | Convolution() | Attention() if not flops_of(work):
+            return [stream(gpu, 0, bytes_of(work))]
+        case BatchNorm() if not bytes_of(work):
+            return [stream(gpu, 0, 0)]
+        case Product():
+            return product_kernels(gpu, work)
         case Convolution():
-            dimensions = zip(work.size, work.filter_size, work.stride, work.padding, work.dilation, strict=True)
-            pixels = work.batch * math.prod(
-                max((x + 2 * p - d * (f - 1) - 1) // s + 1, 1) for x, f, s, p, d in dimensions
-            )
-            weights = work.out_channels * work.in_channels // work.groups * math.prod(work.filter_size)
-            inputs = work.batch * work.in_channels * math.prod(work.size)
-            return 2 * pixels * weights, inputs + weights + pixels * work.out_channels
+            return convolution_kernels(gpu, work)
         case Attention():
-            scores = work.batch * work.heads * work.queries * work.keys / (2 if work.is_causal else 1)
-            elements = 2 * work.batch * work.head_size * (work.heads * work.queries + work.key_heads * work.keys)
-            return (14 if work.is_backward else 5) * scores * work.head_size, elements * (1 + work.is_backward)
+            return attention_kernels(gpu, work)
         case BatchNorm():
-            passes = {"inference": 2, "training": 3, "backward": 5}[work.direction]
-            return 0, passes * work.batch * work.channels * work.pixels
+            return batch_norm_kernels(gpu, work)
 
 
-def _roofline(gpu: Gpu, element: Element, flops: float, moved_bytes: float, kernels: int) -> LibraryTime:
-    if element == "f32":
-        unit, flops_per_us = "fp32", 256 / gpu.intervals.fp32 * gpu.clock_mhz
-    elif element == "f64":
-        unit, flops_per_us = "fp64", gpu.tensor.fp64_flops_per_cycle * gpu.clock_mhz
-    else:
-        unit, flops_per_us = "tensor", gpu.tensor.flops_per_cycle * _TENSOR_RATES[element] * gpu.tensor.clock_mhz
-    times_us = {
-        unit: flops / (flops_per_us * gpu.sms * _REACHED_SHARE),
-        "dram": moved_bytes / (gpu.dram.mixed_gbs * 1e3),
-        "launch": kernels * gpu.dispatch.floor_us,
-    }
-    time_us = times_us["launch"] + max(times_us[unit], times_us["dram"])
-    return LibraryTime(time_us, kernels, max(times_us, key=times_us.__getitem__), kernels * gpu.bus.launch_us)
+def _streaming_kernels(gpu: Gpu, work: Streaming) -> list[Kernel]:
+    """What writes without reading is a generator of random numbers."""
+    first = stream(gpu, work.read_bytes, work.written_bytes)
+    return [first if work.read_bytes else first._replace(family="random"), *[stream(gpu, 0, 0)] * (work.kernels - 1)]
+
+
+def _of_way(amount: Amount, way: int) -> float:
+    return float(amount[way] if isinstance(amount, np.ndarray) else amount)

@@ -81,5 +81,5 @@ def doubts_of(found: Estimate) -> Iterator[Doubt]:
 
 
 def _gpu_width(gpu: Gpu) -> float:
-    measured_fields = sum(origin == "measured" for origin in gpu.origins.values())
+    measured_fields = sum(x == "measured" and not key.startswith("libraries.") for key, x in gpu.origins.items())
     return 0.0 if gpu.validated else _MEASURED_GPU if measured_fields >= _LEAST_MEASURED_FIELDS else _UNMEASURED_GPU

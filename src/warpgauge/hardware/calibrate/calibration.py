@@ -98,6 +98,8 @@ class Calibrator:
             names = ", ".join(name for name, take in self._takes.items() if cause in take.throttling)
             yield f"The clock was held down ({cause}) during {names}, so rates may be lower than the card can reach."
         for part, result in self._results.items():
+            if result.skipped:
+                yield f"The part {part.name} was skipped. {result.skipped}"
             for check in result.checks:
                 if check.verdict != "ok":
                     doubt = "cannot be right" if check.value > check.limit else "is less than an idle card reaches"

@@ -45,6 +45,7 @@ class Result:
     tables: tuple[Table, ...] = ()
     fits: tuple[Fit, ...] = ()
     checks: tuple[Check, ...] = ()
+    skipped: str = ""  # why the part has nothing, where that is no failure, and the cure
 
 
 @dataclass(frozen=True)
