@@ -125,7 +125,7 @@ def test_results_beyond_or_short_of_the_limits_are_warned_of(calibrate):
 
 def test_the_list_has_the_clock_first_of_the_parts_that_time_kernels(calibrate):
     names = [part["name"] for part in json.loads(calibrate("--list", "--json")[1])["parts"]]
-    assert names[:2] == ["launches", "clock"]
+    assert names[:3] == ["graphs", "launches", "clock"]
     assert names == [line.split()[0] for line in calibrate("--list")[1].splitlines()]
 
 

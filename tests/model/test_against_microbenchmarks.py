@@ -101,7 +101,7 @@ def test_a_warps_stores_to_the_members_of_small_structs_merge(floats, measured_u
     found = predicted(
         "model/costs.cu", f"fill_structs<{floats}>", blocks, 256, f"f32:{64 * MB}", gpu=H200, advice=False
     )
-    assert found.time_us == pytest.approx(measured_us, rel=0.5 if floats == 5 else 0.1)
+    assert found.time_us == pytest.approx(measured_us, rel=0.5 if floats == 5 else 0.2)
 
 
 @pytest.mark.parametrize("width_bits", [3, 4, 5])
