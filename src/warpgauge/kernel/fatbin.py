@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from warpgauge.base.errors import InputError
 from warpgauge.kernel import cache
+from warpgauge.kernel.cubin import read_cubin
+from warpgauge.kernel.generations import runs_on
 from warpgauge.kernel.nvcc import compile_file
 from warpgauge.kernel.options import CompileOptions, recipe_for
 from warpgauge.kernel.scratch import check_whole, scratch_folder
 from warpgauge.kernel.toolchain import find_tool, identity, run
 
 _EXTRACTED = re.compile(r"(?:\.(\d+))?\.sm_(\d+)([af]?)\.(cubin|ptx)$")
+_FATBIN_START = b"\x50\xed\x55\xba"
 _REBUILD = "Build it with -arch={}, or pass its sources."
 
 
@@ -34,19 +37,39 @@ class _Image(NamedTuple):
 
 def cubins_in(fatbin: bytes, arch: str) -> list[Path]:
     """Cubins that run on `arch`, as files in the cache. Where none fits, PTX is compiled, as the driver does."""
-    key = cache.key_of("fatbin", cache.digest(fatbin), identity(find_tool("cuobjdump")))
+    arch = arch.rstrip("af")
+    version = int(arch.removeprefix("sm_"))
+    key = cache.key_of("fatbin", cache.digest(fatbin), version, identity(find_tool("cuobjdump")))
     if (images := cache.read(key)) is None:
         images, is_complete = _extract(fatbin)
+        # A framework's fatbins hold code for many GPUs, most of which need not be kept.
+        images = [x if x.runs_on(version) else x._replace(content=b"") for x in images]
         if is_complete:
             cache.write(key, images)
-    arch = arch.rstrip("af")
-    fitting = [image for image in images if image.runs_on(int(arch.removeprefix("sm_")))]
+    fitting = [image for image in images if image.runs_on(version)]
     if not fitting:
         held = sorted({f"{'sm' if x.is_cubin else 'compute'}_{x.version}{x.suffix}" for x in images})
         what = f"code for {', '.join(held)} only, which" if held else "neither machine code nor PTX, so it"
         raise InputError(f"The program holds {what} does not run on this GPU's {arch}. {_REBUILD.format(arch)}")
     best = max(image.rank for image in fitting)
     return [cache.file_of("module.cubin", _cubin(image, arch)) for image in fitting if image.rank == best]
+
+
+def cubins_of_image(image: bytes, arch: str) -> list[Path]:
+    """The same for all that the driver can load: a fatbin, a cubin or PTX."""
+    if image.startswith(b"\x7fELF"):
+        try:
+            held = read_cubin(image).arch
+        except Exception as error:  # whatever pyelftools trips over
+            raise InputError(f"Its cubin is damaged: {error}.") from None
+        if not runs_on(held, arch):
+            raise InputError(f"It holds code for {held} only, which does not run on this GPU's {arch}.")
+        return [cache.file_of("module.cubin", image)]
+    if image.startswith(_FATBIN_START):
+        return cubins_in(image, arch)
+    specific = re.search(rb"\.target\s+sm_\d+([af]?)", image)
+    ptx = _Image(False, 0, "", image.rstrip(b"\0"))
+    return [cache.file_of("module.cubin", _cubin(ptx, arch.rstrip("af") + (specific[1].decode() if specific else "")))]
 
 
 def _extract(fatbin: bytes) -> tuple[list[_Image], bool]:

@@ -19,6 +19,10 @@ from warpgauge.kernel.records import Kernel
 _LITERAL_PREFIX = "$str"
 _STRING_CONVERSION = re.compile(rb"%[-\d.*]*s")
 _MOST_PATHS = 4
+_ON_FLOATS = frozenset({
+    Op.SINGLE_FMA, Op.SINGLE_COMPARE, Op.SINGLE_EXTREME, Op.DOUBLE_FMA, Op.DOUBLE_COMPARE, Op.FMA, Op.CONVERT, Op.ROUND,
+    Op.SPECIAL, Op.CHECK_DIVISION, Op.PRODUCT,
+})  # fmt: skip
 _NONE: frozenset[tuple[int, int]] = frozenset()
 
 # The bank and the offset of each constant word that an address is computed from. Where none of them is a pointer,
@@ -44,6 +48,8 @@ class _Origin(NamedTuple):
     beside_loads: frozenset[Roots] = frozenset()
 
 
+# In place of a root, for a word that is read from constant memory by index, as from a list of tensors' addresses.
+ANY_CONSTANT = (0, -8)
 _LOADED = _Origin(_NONE, frozenset({_NONE}))
 _State = dict[Row, _Origin]
 
@@ -76,6 +82,17 @@ def uses_of(kernel: Kernel) -> Uses:
     )
 
 
+def integer_steering(kernel: Kernel) -> frozenset[Roots]:
+    """Those of `Uses.steering` that steer as indices, masks and offsets do: through no floating-point operation."""
+    lowered = lower(kernel)
+    flow = control_flow(kernel, lowered)
+    found = _origins_of_accesses(lowered, flow)
+    cut = [tuple(x._replace(sources=()) if x.op in _ON_FLOATS else x for x in xs) for xs in lowered]
+    steps = enumerate(take_slice(cut, flow, Evaluation.STEERING).steps)
+    loaded = {(index, x.micro_op.op) for index, xs in steps for x in xs if x.moves_data and x.micro_op.op != Op.STORE}
+    return _listed(origin for key, origin in found.items() if key in loaded)
+
+
 def _read_by_printf(kernel: Kernel) -> frozenset[Roots]:
     """The module's string literals, and with a %s among them, anything."""
     if not calls_outside(kernel, PRINTF_FUNCTION):
@@ -88,7 +105,9 @@ def _read_by_printf(kernel: Kernel) -> frozenset[Roots]:
 
 
 def _listed(origins: Iterable[_Origin]) -> frozenset[Roots]:
-    return frozenset(roots for origin in origins for roots in (origin.roots, *origin.beside_loads))
+    return frozenset(
+        roots for origin in origins for roots in (origin.roots, *(x - {ANY_CONSTANT} for x in origin.beside_loads))
+    )
 
 
 def _calls_through_abi(kernel: Kernel) -> bool:
@@ -167,7 +186,7 @@ def _own(row: Row) -> Roots:
 
 def _result_of(x: MicroOp, sources: list[_Origin]) -> _Origin:
     if x.op in MEMORY_OPS:
-        return _LOADED
+        return _Origin(frozenset({ANY_CONSTANT})) if MemoryOp.unpack(x.mode).space == Space.CONSTANT else _LOADED
     if x.op == Op.SELECT:
         return _either(sources[0], sources[1])
     return _combined(sources) if x.op >= Op.MOVE else _Origin()

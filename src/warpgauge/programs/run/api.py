@@ -19,9 +19,11 @@ from warpgauge.programs.run.build import already_built, build_program
 from warpgauge.programs.run.build_inputs import find_command
 from warpgauge.programs.run.meter import Progress
 from warpgauge.programs.run.records import ProgramPrediction
+from warpgauge.programs.run.script import check_script, interpreter, interpreter_of, is_script
 
 DEFAULT_BUDGET = 70_000_000_000  # about two minutes' work for two cores
 _TIMING_ONLY_BUDGET = 10_000_000_000  # since results are then of use only where they steer the program
+_SCRIPT_TIMING_ONLY_BUDGET = 500_000_000  # enough for indices and masks, and for a small model
 
 _Path = str | os.PathLike[str]
 
@@ -44,7 +46,7 @@ def run(
     stdout: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> ProgramPrediction:
-    """Builds the sources, or takes an executable, and RUNS it with `args`, against a stand-in for the CUDA runtime.
+    """Builds the sources, or takes an executable or a Python script, and RUNS it with `args` against a stand-in GPU.
 
     Without `files`, `args` is a command and its arguments.
     The keywords are the options of `warpgauge run`. `output` is a new or empty folder for captures, and `stdout` a
@@ -60,9 +62,17 @@ def run(
         raise InputError(f"The limit of launches is {max_launches}. Give 1 or more.")
     arguments = [str(x) for x in args]
     program = paths[0] if paths else find_command(arguments.pop(0))
+    python = None if paths else interpreter_of(program)
+    started = program
+    if any(map(is_script, paths)):
+        check_script(paths)
+        python = started = interpreter()
+        arguments, paths = [str(program), *arguments], []
     given = {"defines": defines, "includes": includes, "nvcc_flags": nvcc_flags, "gpu": gpu, "what_if": what_if}
     spec = make_spec({"file": program, "budget": budget, **given})
-    chosen, allowed = gpu_of(spec), budget_of(spec) or (_TIMING_ONLY_BUDGET if timing_only else DEFAULT_BUDGET)
+    chosen = gpu_of(spec)
+    timing_only_budget = _SCRIPT_TIMING_ONLY_BUDGET if python else _TIMING_ONLY_BUDGET
+    allowed = budget_of(spec) or (timing_only_budget if timing_only else DEFAULT_BUDGET)
     folder = _checked_folder(Path(output)) if output else None
     _, options = variant_of(spec, Scope({}))
     # Importing Numba takes a while, and the compiler is another process.
@@ -70,7 +80,7 @@ def run(
         database = Path(compile_commands) if compile_commands else None
         built = pool.submit(build_program, paths, chosen.arch, options, database) if paths else None
         importlib.import_module("warpgauge.programs.run.totals")
-        executable = built.result() if built else already_built(program, options, database)
+        executable = built.result() if built else already_built(started, options, database)
 
     from warpgauge.launch.captures.file import CAPTURE
     from warpgauge.programs.run.device import Device
@@ -81,10 +91,11 @@ def run(
     if folder:
         make_folder(folder, CAPTURE)
     device = Device(
-        chosen, budget=allowed, most_launches=max_launches, folder=folder, timing_only=timing_only, advises=advice
-    )
+        chosen, budget=allowed, most_launches=max_launches, folder=folder, timing_only=timing_only, advises=advice,
+        is_script=bool(python),
+    )  # fmt: skip
     device.memory.executor.meter.progress = progress
-    ending = run_program(executable.path, arguments, device, stdout=stdout)
+    ending = run_program(executable.path, arguments, device, stdout=stdout, python=python)
     outcome = outcome_of(device, program.name, executable, ending)
     try:
         if folder:

@@ -8,7 +8,7 @@ from warpgauge.engine.emulate.records import LINE_BYTES
 from warpgauge.engine.sample import l2_contents
 from warpgauge.engine.sample.records import CachedRange
 from warpgauge.gpu.records import Gpu
-from warpgauge.programs.run.memory import slot_of
+from warpgauge.programs.run.tensors import slot_of
 
 _FEW_RANGES = 32
 
@@ -27,6 +27,18 @@ class CachedRanges:
     def state_for(self, slots: Iterable[int]) -> Hashable:
         """What a launch that uses these slots finds in L2. Where there are many ranges, only its own count."""
         return self.contents if len(self._by_slot) <= _FEW_RANGES else tuple(map(self._by_slot.get, slots))
+
+    def share_of(self, spans: Iterable[tuple[int, int]]) -> float:
+        """About how much of these spans, each an address and a size, L2 holds."""
+        held = total = 0.0
+        for address, size_bytes in spans:
+            first, end = address / LINE_BYTES, (address + size_bytes) / LINE_BYTES
+            total += end - first
+            if cached := self._by_slot.get(slot_of(address)):
+                held += (
+                    max(min(end, cached.end) - max(first, cached.first), 0) * cached.lines / (cached.end - cached.first)
+                )
+        return held / total if total else 0.0
 
     def clear(self) -> None:
         self._by_slot.clear()

@@ -27,6 +27,7 @@ OVER_BUDGET = "the budget"
 # keep their inputs, which must not have more than so many bytes.
 _WORTH_PARTING = 4
 _MOST_PARTED_BYTES = 2 << 30
+_SPARED_PARTS = 8  # of the least that is left of the budget
 
 
 class Abandoned(Exception):
@@ -71,6 +72,11 @@ class Contents(msgspec.Struct, eq=False, weakref=True):
     readers: Readers = msgspec.field(default_factory=Readers)  # that still need them as they are
     printed: bytes = b""  # by the kernel that made them
 
+    @property
+    def stale_or_serial(self) -> int:
+        """Contents that were never computed all steer a prediction alike."""
+        return -1 if self.stale and not self.given else self.serial
+
     def note_outside_change(self) -> None:
         """For bytes that the host writes directly: nothing that was learnt about them holds any more."""
         self.serial = _next_serial()
@@ -105,8 +111,10 @@ class Step(msgspec.Struct, eq=False, weakref=True):
 
 
 class Executor:
-    def __init__(self, budget: int) -> None:
+    def __init__(self, budget: int, least_left: int = 0) -> None:
+        """With `least_left`, the budget is never spent below that, so that cheap results can always be had."""
         self.budget = self.left = budget
+        self._least_left = min(least_left, budget)
         self.meter = Meter()
         self._forgone = 0  # the cost of the steps that were abandoned for the budget, beyond what they spent
         self._pending = weakref.WeakSet[Step]()
@@ -126,7 +134,7 @@ class Executor:
 
     def charge(self, cost: int) -> None:
         """For work that is done whether or not the budget has room for it."""
-        paid = min(cost, max(self.left, 0))
+        paid = 0 if self._least_left else min(cost, max(self.left, 0))
         self.left -= paid
         self._forgone += cost - paid
 
@@ -158,7 +166,7 @@ class Executor:
         if len(wanted) == 1 and (needed := _cheaper_part(wanted[0], steps)):
             self._settle_apart(needed)
         else:
-            self._run_in_order(steps)
+            self._run_in_order(steps, [x.step for x in wanted])
 
     def _settle_apart(self, needed: Collection[Contents]) -> None:
         """Runs twins of the steps that make these contents. The steps themselves stay, for their other results."""
@@ -181,7 +189,7 @@ class Executor:
         made = {contents: twins[contents] for contents in kept}
         twins.clear()  # so that each goes once it has been read
         forgone = self._forgone
-        self._run_in_order(steps)
+        self._run_in_order(steps, set(steps))
         self._forgone = forgone  # the steps themselves still count as pending
         for contents, computed in made.items():
             contents.step = None
@@ -192,16 +200,19 @@ class Executor:
             for reader in computed.readers:
                 contents.readers.add(reader)
 
-    def _run_in_order(self, steps: Collection[Step]) -> None:
+    def _run_in_order(self, steps: Collection[Step], needed: Collection[Step | None]) -> None:
+        """If they cost too much, all are given up but those that a later request can afford by themselves."""
         cost = sum(step.cost for step in steps)
         affordable = cost <= self.left
         self.meter.begin(cost)
         for step in sorted(steps, key=lambda x: x.serial):
-            if not step.cost or (affordable and not step.missing()):
+            is_ready = not any(x.step for x in step.inputs.values())
+            if is_ready and (not step.cost or (affordable and not step.missing())):
                 self._run(step)
-            else:
+            elif step.missing() or step.least_cost > self._least_left / _SPARED_PARTS or step in needed:
                 self.abandon(step, OVER_BUDGET)
         self.meter.end()
+        self.left = max(self.left, self._least_left) if self._least_left else self.left
 
     def abandon(self, step: Step, reason: str) -> None:
         """Its outputs keep the latest bytes that are known, and share them with whatever still reads those."""

@@ -6,6 +6,7 @@ import copy
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ import numpy as np
 from warpgauge.engine.sample import l2_contents
 from warpgauge.gpu.records import Gpu
 from warpgauge.kernel.fatbin import cubins_in
-from warpgauge.launch.records import ELEMENT_BYTES, Launch
+from warpgauge.launch.records import ELEMENT_BYTES, MAX_BUFFER_BYTES, Launch
+from warpgauge.programs.run import library_calls
 from warpgauge.programs.run.capture_folder import CaptureFolder
 from warpgauge.programs.run.contents import Abandoned, Contents, Executor
 from warpgauge.programs.run.execution import Faulted, execute
@@ -22,10 +24,12 @@ from warpgauge.programs.run.handover import TIMING_ONLY, Handover
 from warpgauge.programs.run.history import Entry, History, Sample
 from warpgauge.programs.run.invocation import Invocation, LoadedKernel, Shape
 from warpgauge.programs.run.ledger import Launched, Ledger
+from warpgauge.programs.run.library_calls import LibraryCall
 from warpgauge.programs.run.memory import Allocation, Halt, Memory, Refused, Region, Usage, slots_pointed_to, with_room
 from warpgauge.programs.run.modules import Module
 from warpgauge.programs.run.pools import Pool
 from warpgauge.programs.run.prices import Cost, cost_of_predictions
+from warpgauge.programs.run.tensors import is_tensor, part_of, slot_of
 from warpgauge.programs.run.timeline import LEGACY, MEMSET, ON_DEVICE, TO_DEVICE, TO_HOST, Copy, Queue, Wait
 
 _ALL_WORK = Wait()
@@ -35,6 +39,8 @@ _MOST_PENDING_STEPS = 1 << 17
 _MOST_PENDING_BUFFERS = 1 << 19
 # Costly steps may grow to this many times that. By then they exceed the budget, and none of it has been spent in vain.
 _COSTLY_PENDING_FACTOR = 4
+_LEAST_LEFT = 100_000_000  # of the budget for timing a script, whose later steps need their indices too
+_L2_LEVELS = 2  # between which a script's launches are told apart by how much of their data L2 holds
 _UNMODELLED = {
     "managed": "Kernels use managed memory. They are timed as if it were on the GPU: its migration is left out.",
     "pinned": "Kernels use the host's pinned memory. They are timed as if it were on the GPU, which is far faster.",
@@ -58,15 +64,16 @@ class Device:
 
     def __init__(
         self, gpu: Gpu, *, budget: int, most_launches: int | None = None, folder: Path | None = None,
-        predicts: bool = True, timing_only: bool = False, advises: bool = True,
+        predicts: bool = True, timing_only: bool = False, advises: bool = True, is_script: bool = False,
     ) -> None:  # fmt: skip
         """One that `predicts` nothing only computes results. One that `advises` keeps the data for that."""
         self.gpu = gpu
         self.total_bytes = gpu.memory_bytes
-        self.ledger = Ledger(gpu, keeps_events=bool(folder))
+        self.is_script = is_script
+        self.ledger = Ledger(gpu, keeps_events=bool(folder), is_script=is_script)
         self.tally = Tally()
         self.warnings: dict[str, None] = {}
-        self._executor = Executor(budget)
+        self._executor = Executor(budget, _LEAST_LEFT if is_script and timing_only else 0)
         self.handover = Handover(self._executor, timing_only, most_launches)
         self._predicts = predicts
         self._advises = advises
@@ -83,6 +90,7 @@ class Device:
     def _start_context(self) -> None:
         self.memory = Memory(self._executor, self.tally.usage)
         self._pending_factor = 1
+        self._mean_buffers = 0.0  # of a pending step
         self._kernels: dict[tuple[Module, str], LoadedKernel] = {}
         self._unchecked: dict[str, str] = {}  # the results for lack of which launches could not be checked for faults
         self.sticky_error: str | None = None  # once a wait has met a kernel's fault
@@ -99,6 +107,12 @@ class Device:
         if size_bytes > (self.free_bytes if kind == "device" else self.total_bytes):
             raise Refused("MemoryAllocation")
         return self.memory.place(size_bytes, kind)
+
+    def reserve(self, size_bytes: int) -> int:
+        """Addresses without memory."""
+        if size_bytes > MAX_BUFFER_BYTES:
+            raise Refused("MemoryAllocation")
+        return self.memory.allocate(size_bytes, "reserved").address
 
     def free(self, address: int) -> None:
         self.memory.free(address)
@@ -118,7 +132,7 @@ class Device:
 
     def kind_of(self, address: int) -> str | None:
         allocation = self.memory.find(address)
-        return None if not allocation else "device" if allocation.kind == "variable" else allocation.kind
+        return None if not allocation else "device" if allocation.kind in ("variable", "reserved") else allocation.kind
 
     def upload(self, region: Region, data: np.ndarray, *, pinned: bool, waits: bool, queue: Queue = LEGACY) -> None:
         self.memory.write(region, data)
@@ -127,7 +141,7 @@ class Device:
     def download(self, region: Region, *, pinned: bool, waits: bool, queue: Queue = LEGACY) -> np.ndarray:
         self.memory.take_from_host([allocation := self.memory.holding(region)])
         contents = self.memory.known(allocation)
-        data = np.ascontiguousarray(region.view(contents.data)).reshape(-1)
+        data = np.ascontiguousarray(region.view(contents.data, allocation.address)).reshape(-1)
         # After a fault, the wait that ends this copy fails, which tells the host that it has no results.
         if not self._unreported_error:
             self.handover.to_host(contents.stale, size_bytes=data.size)
@@ -168,7 +182,10 @@ class Device:
     ) -> None:  # fmt: skip
         """The launch's shape must be one that the GPU accepts."""
         if not (loaded := self._kernels.get((module, symbol))):
-            loaded = self._kernels[module, symbol] = LoadedKernel(module.kernel(symbol), module, self.memory)
+            loaded = LoadedKernel(
+                module.kernel(symbol), module, self.memory, self.is_script and self.handover.timing_only
+            )
+            self._kernels[module, symbol] = loaded
         if self.tally.launches == self.most_launches:
             raise Halt(f"It reached the limit of {self.most_launches:,} launches. Raise that with --max-launches.")
         self.tally.launches += 1
@@ -187,6 +204,13 @@ class Device:
             if self.handover.timing_only and slot in call.reach.writes and (pool := self.memory.shared[slot].pool):
                 pool.note_writes(call.written_pointers())
         self._limit_pending(len(call.reach.touched))
+
+    def call_library(self, call: LibraryCall, queue: Queue = LEGACY) -> None:
+        library_calls.defer(call, self.memory)
+        touched = [(x.address, x.span_bytes, x in call.writes) for x in (*call.reads, *call.writes)]
+        self.ledger.add_library(call.name, call.work, touched, queue)
+        self.tally.latest_launch = None
+        self._limit_pending(len(touched))
 
     def synchronize(self, wait: Wait | None = _ALL_WORK) -> None:
         """Gives the host the results of all work, and raises Refused if a kernel has faulted.
@@ -242,7 +266,8 @@ class Device:
     def _limit_pending(self, buffers: int) -> None:
         executor = self._executor
         steps = max(executor.pending_steps, len(self._verdicts))
-        if max(steps / _MOST_PENDING_STEPS, steps * buffers / _MOST_PENDING_BUFFERS) <= self._pending_factor:
+        self._mean_buffers += (buffers - self._mean_buffers) / max(steps, 1)
+        if max(steps / _MOST_PENDING_STEPS, steps * self._mean_buffers / _MOST_PENDING_BUFFERS) <= self._pending_factor:
             return
         is_costly = executor.pending_cost > executor.left / _COSTLY_PENDING_FACTOR
         if is_costly and self._pending_factor < _COSTLY_PENDING_FACTOR:
@@ -256,7 +281,14 @@ class Device:
         """Enters the launch in the ledger. Returns about what it costs to execute, if that is known."""
         repeats = call.identity == self.tally.latest_launch
         self.tally.latest_launch = call.identity
-        entry = history.entry_or_batch((call.identity, repeats or self.ledger.l2.state_for(call.reach.touched)), call)
+        if self.is_script:
+            read = (self.memory.allocations[slot] for slot in call.reach.reads)
+            held = self.ledger.l2.share_of((x.address, x.size_bytes) for x in read)
+            entry = history.entry_or_batch((call.likeness(), round(held * _L2_LEVELS)), call)
+        else:
+            entry = history.entry_or_batch(
+                (call.identity, repeats or self.ledger.l2.state_for(call.reach.touched)), call
+            )
         sample = None
         if history.wants(entry, bool(call.reach.steering), self.ledger.predictions):
             sample = self._predict(call, history, entry, repeats or self.ledger.l2.contents)
@@ -273,10 +305,12 @@ class Device:
         self._executor.charge(cost_of_predictions(self.ledger.prediction_work) - paid)
         if not (exhibit and (sample := entry.own)):
             return None
-        for slot in call.reach.steering if self._advises else ():
+        for slot in filterfalse(is_tensor, call.reach.steering) if self._advises else ():
             self.memory.allocations[slot].contents.readers.add(exhibit)
         if self._folder:
-            sample.capture = str(self._folder.save(launch, call.reach.steering))
+            sample.capture = str(
+                self._folder.save(launch, {slot_of(x) if is_tensor(x) else x for x in call.reach.steering})
+            )
         return sample
 
     def _execute(self, launch: Launch, cost: Cost, data: Mapping[int, np.ndarray], budget: int) -> int:
@@ -323,7 +357,7 @@ class Device:
         written = pool.take_written()
         for address, element in written.items() if contents.stale else ():
             size_bytes = pool.members.sizes[address]
-            data = Region(address, size_bytes).view(contents.data)
+            data = part_of(contents.data, address, size_bytes)
             if element not in ELEMENT_BYTES and not slots_pointed_to(data).isdisjoint(self.memory.allocations):
                 continue  # the host would follow what it is given
             element = element if element in ELEMENT_BYTES else "f32"

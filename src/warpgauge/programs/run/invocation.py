@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warpgauge.engine.emulate.machine import Machine, SkipAfter, Stopped
+from warpgauge.engine.emulate.records import LINE_BYTES
 from warpgauge.engine.emulate.slicing import Evaluation
 from warpgauge.engine.emulate.state import Status
 from warpgauge.engine.execute.buffers import zeroed
@@ -30,6 +31,7 @@ from warpgauge.programs.run.signature import (
     unaligned_slots,
     words_in,
 )
+from warpgauge.programs.run.tensors import is_tensor, part_of, put_together, slot_of, with_steering
 
 # Runs a launch on the bytes of its buffers, within a budget, and returns what it spent.
 Execute = Callable[[Launch, Cost, Mapping[int, np.ndarray], int], int]
@@ -67,8 +69,9 @@ class Binding(NamedTuple):
 class LoadedKernel:
     """A kernel in one process, whose variables have their addresses."""
 
-    def __init__(self, kernel: Kernel, module: Module, memory: Memory) -> None:
+    def __init__(self, kernel: Kernel, module: Module, memory: Memory, spares_floats: bool = False) -> None:
         self.kernel = kernel
+        self._spares_floats = spares_floats
         self.signature = signature_of(kernel)
         self.memory = memory
         self._module = module
@@ -97,24 +100,26 @@ class LoadedKernel:
             self._bound_at = memory.slot_changes
             self._bound.clear()
         key = tuple([word >> (REGION_BITS - 2) for word in words]), unaligned, constants.slots
-        if not (binding := self._bound.get(key)):
-            binding = self._binding(self._reach(*key))
+        if memory.tensors.sizes:  # a framework aligns its pointers, and its structs are full of old bytes
+            pointees = tuple([memory.tensors.at(word) or _slot_at(word >> (REGION_BITS - 2)) for word in words])
+            binding = self._binding(self._reach(pointees, (), constants.slots))
+        elif not (binding := self._bound.get(key)):  # type: ignore[assignment]
+            binding = self._binding(self._reach(map(_slot_at, key[0]), unaligned, constants.slots))
             if not binding.reach.loads_pointers:
                 self._bound[key] = binding
         if memory.shared:
             memory.take_from_host([memory.shared[slot] for slot in memory.shared.keys() & binding.reach.reachable])
         return binding
 
-    def _reach(self, quarters: Iterable[int], unaligned: Iterable[int], in_constants: Iterable[int]) -> Reach:
-        """`quarters` number the quarters of regions that the words at the signature's `pointer_places` point into."""
+    def _reach(self, slots: Iterable[int], unaligned: Iterable[int], in_constants: Iterable[int]) -> Reach:
+        """`slots` are those that the words at the signature's `pointer_places` point into."""
         memory = self.memory
         allocations = memory.allocations
-        slots = (x // 4 - 1 if x % 4 in _MIDDLE_QUARTERS else NO_SLOT for x in quarters)
         pointees = tuple(slot if slot in allocations else NO_SLOT for slot in slots)
         reachable = frozenset(filter(allocations.__contains__, (*pointees, *unaligned, *in_constants)))
         reach = reach_of(self.signature, pointees, reachable)
         seen = frozenset[int]()
-        while reach.loads_pointers and (unseen := reach.steering - seen):
+        while reach.loads_pointers and (unseen := self.needed_by(reach) - seen):
             seen |= unseen
             for allocation in [allocations[slot] for slot in sorted(unseen)]:
                 memory.take_from_host([allocation])
@@ -124,12 +129,18 @@ class LoadedKernel:
             reach = reach_of(self.signature, pointees, reachable)
         return reach
 
+    def needed_by(self, reach: Reach) -> frozenset[int]:
+        """What is computed for a prediction. Floats mostly steer only to rare paths, which timing alone can spare."""
+        if not self._spares_floats:
+            return reach.steering
+        return reach.integer_steering.union(itertools.filterfalse(is_tensor, reach.steering))
+
     def _binding(self, reach: Reach) -> Binding:
         allocations = self.memory.allocations
         for slot in reach.arguments:
             allocation = allocations[slot]
             allocation.element = reach.element_of(slot, allocation.size_bytes) or allocation.element
-        slots = reach.reachable.union(self.variables.values())
+        slots = {slot_of(x) if is_tensor(x) else x for x in reach.reachable}.union(self.variables.values())
         return Binding(reach, tuple(allocations[slot].extent for slot in slots))
 
     def _constants_with(self, variables: Mapping[int, Mapping[int, Allocation]], serials: tuple[int, ...]) -> Constants:
@@ -172,6 +183,19 @@ class Invocation:
         # Launches with the same one take the same path through the same addresses.
         self.identity: Hashable = loaded.kernel, shape, words, *data
 
+    def likeness(self) -> Hashable:
+        """As `identity`, wherever its tensors lie. A model's layers make the same launches on different ones."""
+        signature = self.loaded.signature
+        memory = self.loaded.memory
+        words: Hashable = tuple(
+            x if is_number else x % LINE_BYTES for x, is_number in zip(self._numbers, self.reach.is_number, strict=True)
+        )
+        sizes = sorted(memory.allocations[slot].size_bytes for slot in self.reach.touched)
+        if signature.uses.steering_words is None:  # which may be a list of tensors, with old bytes after its end
+            words = words, sum(sizes).bit_length()
+        known = (memory.allocations[slot].contents for slot in sorted(self.loaded.needed_by(self.reach)))
+        return self.loaded.kernel, self.shape, words, len(sizes), *(x.stale_or_serial for x in known)
+
     def magnitudes(self) -> list[int]:
         """Of each number that steers it. A pointer has none."""
         return [abs(x) * is_number for x, is_number in zip(self._numbers, self.reach.is_number, strict=True)]
@@ -204,16 +228,20 @@ class Invocation:
         The launch is kept for advice, so it gets no contents if nothing steers it and it is not saved.
         """
         memory = self.loaded.memory
-        for slot in sorted(self.reach.steering):
+        needed = self.loaded.needed_by(self.reach)
+        for slot in sorted(needed):
             self.missing = {**self.missing, **memory.known(memory.allocations[slot]).stale}
         buffers = list(buffers_of(self.reach, self._extents))
         for slot, *_ in self._extents if self.reach.steering or is_saved else ():
             contents = memory.allocations[slot].contents
-            if contents.given or slot not in self.reach.reachable:
+            if contents.given or (slot not in self.reach.reachable and memory.allocations[slot].name):
                 buffers[slot] = replace(buffers[slot], data=contents.data)
             elif contents.step or contents.stale:
                 buffers[slot] = replace(buffers[slot], pattern=Pattern.UNSPECIFIED)
-        return self._launch(tuple(buffers))
+        tensors = {x: memory.allocations[x].contents for x in self.reach.steering if is_tensor(x)}
+        known = {address: x.data for address, x in tensors.items() if x.given and address in needed}
+        floats = {address: x.data.size for address, x in tensors.items() if address not in needed}
+        return self._launch(with_steering(tuple(buffers), known, floats, tensors.keys() & needed - known.keys()))
 
     def defer(self, execute: Execute, cost: Cost | None, failure: str, checked: bool) -> Contents | None:
         """Gives what it writes new contents. Without an estimate of its `cost`, they are stale for `failure`.
@@ -247,7 +275,14 @@ class Invocation:
     def _run(self, execute: Execute, cost: Cost, data: Mapping[int, np.ndarray], budget: int) -> int:
         if _VERDICT in data:
             data = {slot: x for slot, x in data.items() if slot != _VERDICT}
-        return execute(self._launch(buffers_of(self.reach, self._extents)), cost, data, budget)
+        launch = self._launch(buffers_of(self.reach, self._extents))
+        if not any(map(is_tensor, data)):
+            return execute(launch, cost, data, budget)
+        wholes = put_together(data, launch.buffers)
+        spent = execute(launch, cost, wholes, budget)
+        for address in filter(is_tensor, self.reach.writes):
+            data[address][:] = part_of(wholes[slot_of(address)], address, data[address].size)
+        return spent
 
     def _launch(self, buffers: tuple[Buffer, ...]) -> Launch:
         grid, block, shared_bytes, cluster = self.shape
@@ -266,6 +301,11 @@ class Invocation:
         except Stopped as stopped:
             return _PROBE_BUDGET if stopped.status == Status.OVER_BUDGET else 0
         return int(execution.weights @ (execution.runs["end"] - execution.runs["start"]))
+
+
+def _slot_at(quarter: int) -> int:
+    """For a word that points into this quarter of a region."""
+    return quarter // 4 - 1 if quarter % 4 in _MIDDLE_QUARTERS else NO_SLOT
 
 
 def _put(bank: bytearray, offset: int, data: bytes) -> None:

@@ -2,19 +2,20 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
 from warpgauge.base.errors import InputError
 from warpgauge.base.files import Kind, begins_with, write_output
 from warpgauge.base.json_file import read_saved_json
+from warpgauge.engine.libraries.records import Attention, BatchNorm, Convolution, Product, Streaming, Work
 from warpgauge.gpu.description import known_gpus
 from warpgauge.gpu.fields import values_of
 from warpgauge.programs.run.history import Entry, History
-from warpgauge.programs.run.ledger import Event, Launched, Ledger
+from warpgauge.programs.run.ledger import AtLine, Estimated, Event, Launched, Ledger
 from warpgauge.programs.run.records import Outcome
-from warpgauge.programs.run.timeline import LEGACY, Copy, Count, Follow, Queue, Record, Wait
+from warpgauge.programs.run.timeline import LEGACY, Compute, Copy, Count, Follow, Queue, Record, Wait
 
 NAME = "program.json"
 FORMAT = 1
@@ -52,7 +53,31 @@ class LaunchEvent(msgspec.Struct, tag="launch", omit_defaults=True):
     queue: Queue = LEGACY
 
 
-StoredEvent = LaunchEvent | Copy | Wait | Record | Follow
+class LibraryEvent(msgspec.Struct, tag="library", omit_defaults=True):
+    """It has exactly one kind of work."""
+
+    name: str
+    queue: Queue = LEGACY
+    product: Product | None = None
+    convolution: Convolution | None = None
+    attention: Attention | None = None
+    batchnorm: BatchNorm | None = None
+    streaming: Streaming | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.works) != 1:
+            raise ValueError("a library's call has one kind of work")
+
+    @property
+    def works(self) -> list[Work]:
+        return list(filter(None, (self.product, self.convolution, self.attention, self.batchnorm, self.streaming)))
+
+
+class LineEvent(msgspec.Struct, tag="line"):
+    line: str
+
+
+StoredEvent = LaunchEvent | LibraryEvent | LineEvent | Copy | Wait | Record | Follow | Compute
 
 
 class Journal(msgspec.Struct, omit_defaults=True):
@@ -71,6 +96,11 @@ def write_journal(ledger: Ledger, outcome: Outcome, folder: Path) -> None:
     variants = {entry: number for history in histories for number, entry in enumerate(history.entries.values())}
 
     def stored(event: Event) -> StoredEvent:
+        if isinstance(event, Estimated):
+            work: dict[str, Any] = {type(event.work).__name__.lower(): event.work}
+            return LibraryEvent(event.name, event.queue, **work)
+        if isinstance(event, AtLine):
+            return LineEvent(event.line)
         if not isinstance(event, Launched):
             return event
         capture = Path(event.sample.capture).name if event.sample else None

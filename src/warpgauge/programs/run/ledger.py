@@ -1,8 +1,10 @@
 """What a program has asked of its GPU, in order, and what that has left in L2."""
 
+import functools
 import itertools
 from array import array
-from collections.abc import Hashable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +12,8 @@ import msgspec
 from warpgauge.base.errors import InputError
 from warpgauge.engine.emulate.faults import FAULTS_ON_GPU, KernelFault
 from warpgauge.engine.emulate.machine import work_so_far
+from warpgauge.engine.libraries.records import Work
+from warpgauge.engine.libraries.times import library_time
 from warpgauge.engine.model.describe import describe
 from warpgauge.engine.pipeline import estimate_launch
 from warpgauge.engine.sample import l2_contents
@@ -20,14 +24,28 @@ from warpgauge.launch.records import Launch
 from warpgauge.programs.run.cached_ranges import CachedRanges
 from warpgauge.programs.run.history import Entry, Exhibit, History, Sample
 from warpgauge.programs.run.prices import cost_of_block
-from warpgauge.programs.run.records import CopyTotal, Schedule
+from warpgauge.programs.run.records import CopyTotal, Schedule, StepTotal
 from warpgauge.programs.run.schedule import ScheduleKeeper
-from warpgauge.programs.run.timeline import TO_DEVICE, TO_HOST, Copy, Follow, Queue, Record, Timeline, Wait, copy_us
+from warpgauge.programs.run.sharing import plain_demand
+from warpgauge.programs.run.steps import Piece, StepFinder
+from warpgauge.programs.run.timeline import (
+    TO_DEVICE,
+    TO_HOST,
+    Compute,
+    Copy,
+    Follow,
+    Queue,
+    Record,
+    Timeline,
+    Wait,
+    copy_us,
+)
 
 # Later predictions improve the times of earlier launches, so events are kept, and timed again at the end. Past these
 # numbers of events and of different ones, those so far get their final times at once.
 _MOST_EVENTS = 1 << 24
 _MOST_DIFFERENT_EVENTS = 1 << 17
+_ROUNDED_US = 1000
 
 
 class Launched(NamedTuple):
@@ -38,23 +56,46 @@ class Launched(NamedTuple):
     sample: Sample | None  # if this very launch was predicted
 
 
-Event = Launched | Copy | Wait | Record | Follow
+class Estimated(NamedTuple):
+    """A library's call."""
+
+    name: str
+    work: Work
+    queue: Queue
+
+
+class AtLine(NamedTuple):
+    """The line of a script that asks for the work from here on."""
+
+    line: str
+
+
+Event = Launched | Estimated | AtLine | Copy | Wait | Record | Follow | Compute
 
 
 class Total(NamedTuple):
     time_us: float
     overlap_us: float
     schedule: Schedule
+    host_us: float  # that a script computed for
+    step: StepTotal | None
 
 
 class Ledger:
-    def __init__(self, gpu: Gpu, keeps_events: bool = False) -> None:
+    def __init__(self, gpu: Gpu, keeps_events: bool = False, is_script: bool = False) -> None:
         """Only one that `keeps_events` can list them all, whatever their number."""
         self.gpu = gpu
         self.histories: dict[Hashable, History] = {}
         self.copies: dict[tuple[str, bool], CopyTotal] = {}  # by their kind, and whether they are pinned
         self.timeline = Timeline(gpu)  # with the times known so far
         self.l2 = CachedRanges(gpu)
+        self.library_calls: dict[str, Counter[Work]] = {}  # by name
+        self.library_time = functools.cache(functools.partial(library_time, gpu))
+        self.is_script = is_script
+        self.line = ""  # of the script, that makes the call in hand
+        self._noted_line = self._final_line = ""
+        self._computed_us = 0.0
+        self._steps = StepFinder()
         self.predictions = 0
         self.prediction_work = 0  # in the emulator's units
         self._keeps_events = keeps_events
@@ -112,8 +153,24 @@ class Ledger:
         sample = Sample(prediction, launch.blocks, entry.ordinal, trace.footprint.left_in_l2, cost)
         return history.add(entry, sample, case)
 
-    def add(self, event: Event) -> None:
-        if isinstance(event, Launched):
+    def compute(self, time_us: float) -> None:
+        """It is rounded, so that few events differ."""
+        if time_us > 0:
+            self.add(Compute(float(f"{time_us:.2g}") if time_us < _ROUNDED_US else time_us))
+
+    def add_library(self, name: str, work: Work, touched: Iterable[tuple[int, int, bool]], queue: Queue) -> None:
+        """`touched` has each operand's address and size, and whether it is written."""
+        self.l2.add([l2_contents.copied(*x, self.gpu) for x in touched if x[1]])
+        self.add(Estimated(name, work, queue))
+
+    def add(self, event: Launched | Estimated | Copy | Wait | Record | Follow | Compute) -> None:
+        if self.line != self._noted_line and isinstance(event, Launched | Estimated | Copy):
+            self._noted_line = self.line
+            self._order.append(self._numbers.setdefault(AtLine(self.line), len(self._numbers)))
+        if isinstance(event, Estimated):
+            self.library_calls.setdefault(event.name, Counter())[event.work] += 1
+            self._launch_library(self.timeline, event)
+        elif isinstance(event, Launched):
             estimate = event.history.estimate(event.entry)
             self.l2.add(estimate.nearest.left_in_l2 if estimate.nearest else ())
             self.timeline.launch(estimate.demand_in(event.queue), event.queue, event.history.name)
@@ -134,7 +191,9 @@ class Ledger:
         """Waits for all work. The events are gone afterwards."""
         self._give_final_times()
         self._final.add(Wait())
-        return Total(self._final.host_us, self._final.overlap_us, self._keeper.schedule())
+        return Total(
+            self._final.host_us, self._final.overlap_us, self._keeper.schedule(), self._computed_us, self._steps.step()
+        )
 
     def _left_by(self, copy: Copy) -> CachedRange:
         if copy.kind in (TO_DEVICE, TO_HOST):
@@ -148,12 +207,33 @@ class Ledger:
         self.copies[key] = CopyTotal(*key, old.count + 1, old.bytes + copy.size_bytes, time_us)
 
     def _give_final_times(self) -> None:
+        final = self._final
         for event in self.events:
             if isinstance(event, Launched):
-                self._final.launch(
-                    event.history.estimate(event.entry).demand_in(event.queue), event.queue, event.history.name
-                )
+                demand = event.history.estimate(event.entry).demand_in(event.queue)
+                final.launch(demand, event.queue, event.history.name)
+                self._note_piece(event.history.name, demand.time_us)
+            elif isinstance(event, Estimated):
+                self._launch_library(final, event)
+                self._note_piece(event.name, final.latest_kernel_us)
+            elif isinstance(event, AtLine):
+                self._final_line = event.line
             else:
-                self._final.add(event)
+                final.add(event)
+                self._computed_us += event.time_us if isinstance(event, Compute) else 0
+                if isinstance(event, Copy):
+                    self._note_piece(event.kind, copy_us(self.gpu, event))
         self._numbers = {}
         self._order = array("I")
+
+    def _note_piece(self, name: str, time_us: float) -> None:
+        if self.is_script:
+            final = self._final
+            self._steps.add(Piece(name, self._final_line, time_us, final.host_us, max(final.device_us, final.host_us)))
+
+    def _launch_library(self, timeline: Timeline, event: Estimated) -> None:
+        """Its kernels are taken to fill the GPU."""
+        time = self.library_time(event.work)
+        gap_us = 0 if event.queue.in_graph else max(self.gpu.bus.queued_us - self.gpu.dispatch.queued_floor_us, 0)
+        demand = plain_demand(time.time_us + time.kernels * gap_us, (("dram", 1.0),))
+        timeline.launch(demand, event.queue, event.name, time.host_us)

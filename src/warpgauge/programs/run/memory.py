@@ -16,6 +16,7 @@ from warpgauge.launch.records import MAX_BUFFERS, REGION_BITS, buffer_address
 from warpgauge.programs.run.contents import Abandoned, Contents, Executor, Step
 from warpgauge.programs.run.pools import Pool, Slots, Spans
 from warpgauge.programs.run.signature import Extent
+from warpgauge.programs.run.tensors import Tensors, is_tensor, slot_of
 
 _SHARED_KINDS = ("managed", "pinned")
 _COMPILERS_STRINGS = ("$", "__unnamed")  # variables for printf and assert
@@ -50,9 +51,9 @@ class Region(NamedTuple):
     def span_bytes(self) -> int:
         return (self.depth - 1) * self.slice_pitch + (self.height - 1) * self.pitch + self.width
 
-    def view(self, data: np.ndarray) -> np.ndarray:
-        """Of the bytes of its allocation."""
-        start = data[self.address - buffer_address(slot_of(self.address)) :]
+    def view(self, data: np.ndarray, base: int) -> np.ndarray:
+        """Of the bytes of its allocation, which begins at the address `base`."""
+        start = data[self.address - base :]
         if self.height == self.depth == 1:
             return start[: self.width]
         shape, strides = (self.depth, self.height, self.width), (self.slice_pitch, self.pitch, 1)
@@ -82,10 +83,6 @@ class Host(Protocol):
     def unmap(self, address: int, size: int) -> None: ...
 
 
-def slot_of(address: int) -> int:
-    return (address >> REGION_BITS) - 1
-
-
 def slots_pointed_to(data: bytes | np.ndarray) -> frozenset[int]:
     """The slots whose buffers aligned words point into, or near: programs offset pointers to count from 1."""
     words = np.frombuffer(data, np.uint64, len(data) // 8)
@@ -109,6 +106,7 @@ class Usage:
     def __init__(self) -> None:
         self.bytes_by_kind = Counter[str]()
         self.peak_bytes = 0  # of device memory, with managed memory counted as such
+        self.peak_tensor_bytes = 0  # of that, what PyTorch's allocator had handed out
 
     @property
     def device_bytes(self) -> int:
@@ -117,15 +115,16 @@ class Usage:
     def add(self, kind: str, size_bytes: int) -> None:
         self.bytes_by_kind[kind] += size_bytes
         self.peak_bytes = max(self.peak_bytes, self.device_bytes + self.bytes_by_kind["managed"])
+        self.peak_tensor_bytes = max(self.peak_tensor_bytes, self.bytes_by_kind["tensor"])
 
 
 @dataclass(eq=False)
 class Allocation:
-    """What a slot holds: one of the program's allocations, or a pool of them."""
+    """What a slot holds: one of the program's allocations, or a pool of them. Or else a tensor within one."""
 
-    slot: int
+    slot: int  # a tensor has its address here
     size_bytes: int
-    kind: str  # "device", "managed", "pinned" or "variable"
+    kind: str  # "device", "managed", "pinned", "variable", or "reserved" for addresses that memory is mapped to
     contents: Contents
     published: Contents  # what the host's copy of a shared allocation was made from
     name: str = ""  # of a variable
@@ -135,10 +134,11 @@ class Allocation:
     used_unchecked: bool = False  # since the last wait
     pointers: tuple[int, frozenset[int]] = field(default=(-1, frozenset()))  # the slots in the contents of that serial
     pool: Pool | None = None
+    of_graph: bool = False  # a tensor that a graph places
 
     @functools.cached_property
     def address(self) -> int:
-        return buffer_address(self.slot)
+        return self.slot if is_tensor(self.slot) else buffer_address(self.slot)
 
     @functools.cached_property
     def extent(self) -> Extent:
@@ -168,6 +168,7 @@ class Memory:
         self.shared: dict[int, Allocation] = {}  # those that the host can touch
         self.slot_changes = 0  # how often a slot has been filled or emptied
         self.executor = executor
+        self.tensors = Tensors()
         self.registered = Spans()  # what cudaHostRegister has pinned
         self._usage = usage or Usage()
         self._own_bytes = Counter[str]()  # this process's part of that
@@ -190,7 +191,7 @@ class Memory:
             pool_bytes = slots.next_pool_bytes(sum(x.size_bytes for x in pools), size_bytes)
             address = self._new_pool(pool_bytes, kind).place(size_bytes)
             assert address
-        self._count(kind, size_bytes)
+        self.count(kind, size_bytes)
         return address
 
     def allocate(self, size_bytes: int, kind: str, name: str = "") -> Allocation:
@@ -201,8 +202,24 @@ class Memory:
         if allocation.is_shared:
             allocation.publish(contents)
         if not name.startswith(_COMPILERS_STRINGS):
-            self._count(kind, size_bytes)
+            self.count(kind, size_bytes)
         return allocation
+
+    def place_tensor(self, address: int, size_bytes: int, of_graph: bool) -> None:
+        """It starts without contents. But PyTorch places a graph's outputs again, to hand them on."""
+        old = self.allocations.get(address)
+        if slot_of(address) not in self.allocations or (
+            old and old.of_graph and old.size_bytes == size_bytes and not of_graph
+        ):
+            return
+        self._forget_tensors(address, size_bytes)
+        self.tensors.add(address, size_bytes)
+        contents = Contents(zeroed(size_bytes))
+        self._enter(Allocation(address, size_bytes, "device", contents, contents, of_graph=of_graph))
+
+    def _forget_tensors(self, address: int, size_bytes: int) -> None:
+        for start in self.tensors.remove_within(address, size_bytes):
+            self._count_kept(self.allocations.pop(start).contents)
 
     def share(self, variable: Allocation) -> None:
         """Makes a variable a managed one."""
@@ -233,24 +250,27 @@ class Memory:
             or not (address in found.pool.members.sizes if found.pool else address == found.address)
         ):
             raise Refused("InvalidValue")
-        self._count(found.kind, -(found.pool.free(address) if found.pool else found.size_bytes))
+        size_bytes = found.pool.free(address) if found.pool else found.size_bytes
+        self.count(found.kind, -size_bytes)
+        self._forget_tensors(address, size_bytes)
         self.before_host_writes(address)  # as the next owner of its place may
         if not (found.pool and found.pool.members.sizes):
             self._remove(found)
 
     def reset(self) -> None:
         """Frees all allocations, and gives the variables their first values again."""
+        self._forget_tensors(0, 1 << 64)
         for allocation in list(self.allocations.values()):
             if allocation.name:
                 self.initialize(allocation)
             else:
                 self._remove(allocation)
         for kind in self._pools:
-            self._count(kind, -self._own_bytes[kind])
+            self.count(kind, -self._own_bytes[kind])
 
     def end_process(self) -> None:
         for kind, size_bytes in list(self._own_bytes.items()):
-            self._count(kind, -size_bytes)
+            self.count(kind, -size_bytes)
 
     def find(self, address: int) -> Allocation | None:
         """A pointer one past the end still counts."""
@@ -267,8 +287,13 @@ class Memory:
 
     def pointed_to_by(self, allocation: Allocation) -> frozenset[int]:
         if allocation.pointers[0] != allocation.contents.serial:
-            allocation.pointers = allocation.contents.serial, slots_pointed_to(allocation.contents.data)
+            allocation.pointers = allocation.contents.serial, self.keys_pointed_to(allocation.contents.data)
         return frozenset(filter(self.allocations.__contains__, allocation.pointers[1]))
+
+    def keys_pointed_to(self, data: np.ndarray) -> frozenset[int]:
+        """The tensors, and the slots but for those of the tensors."""
+        tensors = self.tensors.pointed_to(data) if self.tensors.sizes else frozenset()
+        return slots_pointed_to(data).difference(map(slot_of, tensors)) | tensors
 
     def settle_all(self) -> None:
         """Runs or gives up every pending step, and so frees all that they keep."""
@@ -291,13 +316,14 @@ class Memory:
                 return self.replace(into, Contents(source.reshape(-1), given=True))
             inputs[into.slot] = Contents(zeroed(into.size_bytes))
         is_fresh = inputs[into.slot] is not into.contents
+        slot, base, source_base = into.slot, into.address, origin.address if origin else 0
 
         def run(data: Mapping[int, np.ndarray], _budget: int) -> int:
             if cost and target.size_bytes > _MOST_WRITTEN_BYTES:
                 raise Abandoned("It would fill over half of this machine's memory.", 0)
-            view = target.view(data[into.slot])
+            view = target.view(data[slot], base)
             if isinstance(source, Region):
-                view[:] = source.view(data[-1]).reshape(view.shape)
+                view[:] = source.view(data[-1], source_base).reshape(view.shape)
             elif isinstance(source, np.ndarray):
                 view[:] = source.reshape(view.shape)
             elif source or not is_fresh:
@@ -307,6 +333,7 @@ class Memory:
         is_free = target.size_bytes <= _EAGER_BYTES or isinstance(source, np.ndarray) or (source == 0 and is_fresh)
         cost = 0 if is_free else target.size_bytes // _BYTES_PER_INSTRUCTION
         waits = cost or any(x.step for x in inputs.values()) or (into.pool and into.contents.readers)
+        waits = waits or (is_tensor(slot) and not isinstance(source, np.ndarray))
         step = Step("a memset" if isinstance(source, int) else "a copy", run, cost, inputs, [-1] if origin else [])
         self.replace(into, self.executor.defer(step, [into.slot])[into.slot])
         if not waits:
@@ -422,12 +449,12 @@ class Memory:
         if self._kept_bytes > _MOST_KEPT_BYTES:
             self.settle_all()
 
-    def _count(self, kind: str, size_bytes: int) -> None:
+    def count(self, kind: str, size_bytes: int) -> None:
         self._own_bytes[kind] += size_bytes
         self._usage.add(kind, size_bytes)
 
     def _holding(self, address: int, size_bytes: int) -> Allocation | None:
-        found = self.allocations.get(slot_of(address))
+        found = self.allocations.get((self.tensors.sizes and self.tensors.at(address)) or slot_of(address))
         if not found or address < (start := found.address):
             return None
         end = found.pool.members.end_from(address) if found.pool else start + found.size_bytes

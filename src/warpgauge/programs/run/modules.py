@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from pathlib import Path
 
+from warpgauge.kernel import cache
 from warpgauge.kernel.cubin import Cubin, ElfSymbol, read_cubin
 from warpgauge.kernel.layout import COPY_PREFIX, pointer_to
 from warpgauge.kernel.load import load_kernel
@@ -16,19 +17,37 @@ class Module:
     def __init__(self, cubins: Callable[[], list[Path]], arch: str, memory: Memory) -> None:
         """`cubins` is called on first use."""
         self._find_cubins, self._arch, self._memory = cubins, arch, memory
+        self.handles: dict[str, int] = {}  # of the kernels that the driver API has been asked for
         self._kernels: dict[str, Kernel] = {}
         self._variables: dict[str, Allocation] = {}
 
     @functools.cached_property
+    def _paths(self) -> list[Path]:
+        return self._find_cubins()
+
+    @functools.cached_property
     def _cubins(self) -> dict[Path, Cubin]:
-        return {path: read_cubin(path.read_bytes()) for path in self._find_cubins()}
+        return {path: read_cubin(path.read_bytes()) for path in self._paths}
+
+    @functools.cached_property
+    def _holders(self) -> dict[str, Path]:
+        """The cubin of each kernel. The names are cached, since a framework's cubin can take seconds to read."""
+        holders = {}
+        for path in reversed(self._paths):
+            key = cache.key_of("kernels", cache.digest(path.read_bytes()))
+            if (names := cache.read(key)) is None:
+                cache.write(key, names := [x.name for x in self._cubins[path].kernels])
+            holders.update(dict.fromkeys(names, path))
+        return holders
+
+    def has_kernel(self, symbol: str) -> bool:
+        return symbol in self._holders
 
     def kernel(self, symbol: str) -> Kernel:
         if symbol not in self._kernels:
-            paths = [path for path, cubin in self._cubins.items() if any(x.name == symbol for x in cubin.kernels)]
-            if not paths:
+            if not self.has_kernel(symbol):
                 raise Refused("InvalidDeviceFunction")
-            self._kernels[symbol] = load_kernel(paths[0], symbol, arch=self._arch)
+            self._kernels[symbol] = load_kernel(self._holders[symbol], symbol, arch=self._arch)
         return self._kernels[symbol]
 
     def variable(self, symbol: str) -> Allocation:

@@ -30,6 +30,30 @@ class KernelTotal:
     warnings: tuple[str, ...]
     error: str | None  # why a launch could not be predicted
     measured_us: float | None = None  # of all its launches, where they were captured on a GPU
+    is_library_estimate: bool = False  # it is calls into cuBLAS or the like, whose kernels are not seen
+
+
+@dataclass(frozen=True)
+class Share:
+    """What one kernel, kind of copy or line of Python takes of the GPU in a step."""
+
+    name: str
+    launches: int
+    time_us: float
+
+
+@dataclass(frozen=True)
+class StepTotal:
+    """The work that a script repeats."""
+
+    count: int
+    time_us: float  # of one, with the host's computing
+    busy_us: float  # of the GPU
+    launches: int  # with the library calls and the copies
+    limiter: str  # "gpu" or "launching"
+    start_up_us: float  # from the first CUDA call to the first step
+    kernels: tuple[Share, ...]  # costliest first
+    lines: tuple[Share, ...]
 
 
 @dataclass(frozen=True)
@@ -87,6 +111,8 @@ class Outcome:
     faults: tuple[str, ...] = ()
     ignored_settings: tuple[str, ...] = ()  # those of `uncovered` that do no work
     peak_memory_bytes: int | None = None
+    peak_reserved_bytes: int | None = None
+    is_script: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,6 +140,9 @@ class ProgramPrediction(Displayed):
     lacks_work: bool = False  # whether the total leaves out a kernel or a library call
     overlap_us: float = 0.0  # what work in different streams saves by running at once. It lowers `launch_time_us`
     peak_memory_bytes: int | None = None  # the most device memory that was allocated at once; None if not recorded
+    peak_reserved_bytes: int | None = None  # what PyTorch's allocator took from the card to hand out that much
+    host_time_us: float | None = None  # a script's own computing. The part that the GPU waits for is in the total
+    step: StepTotal | None = None  # of a script that repeats one
     schedule: Schedule = field(default=Schedule(), repr=False, compare=False, metadata={"json": False})
 
     @property

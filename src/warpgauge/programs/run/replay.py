@@ -72,7 +72,12 @@ def replay(
         # In a running program a kernel is set up while the one before it runs, and its measured time leaves that out.
         floor_us = min(gpu.dispatch.queued_floor_us, gpu.dispatch.floor_us)
         gpu = replace(gpu, dispatch=replace(gpu.dispatch, floor_us=floor_us, drain_us=0.0))
-    player = _Player(folder, Ledger(gpu), budget, lambda done: progress(done, len(names)))
+    player = _Player(
+        folder,
+        Ledger(gpu, is_script=bool(saved and saved.outcome.is_script)),
+        budget,
+        lambda done: progress(done, len(names)),
+    )
     if saved:
         outcome = player.in_order(saved, set(names))
     elif names:
@@ -103,7 +108,13 @@ class _Player:
         if missing := sorted(wanted - present):
             raise InputError(f"{self._folder} lacks {listed(missing)}, so its total would be wrong. Copy it again.")
         for event in saved.events:
-            ledger.add(self._launched(saved, event) if isinstance(event, journal.LaunchEvent) else event)
+            if isinstance(event, journal.LibraryEvent):
+                (work,) = event.works
+                ledger.add_library(event.name, work, (), event.queue)
+            elif isinstance(event, journal.LineEvent):
+                ledger.line = event.line
+            else:
+                ledger.add(self._launched(saved, event) if isinstance(event, journal.LaunchEvent) else event)
         if others := sorted(present - wanted):
             warnings.append(f"These captures are not the program's, and are left out: {listed(others)}.")
         if saved.gpu != ledger.gpu.name:

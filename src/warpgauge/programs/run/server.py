@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from warpgauge.programs.run.calls import Runtime, answer
+from warpgauge.programs.run.calls import Runtime, answer, answer_script, registration
 from warpgauge.programs.run.device import Device
 from warpgauge.programs.run.memory import Halt
 from warpgauge.programs.run.standin.channel import Call, Channel, Gone
@@ -105,7 +105,7 @@ class Server:
         device = self._device.for_another_process() if self._processes else self._device
         channel = Channel(end)
         device.memory.host = channel
-        process = _Process(channel, Runtime(device, channel))
+        process = _Process(channel, Runtime(device, channel, registration.registered_in_script))
         self._processes.append(process)
         self._connected.add(process)
         self._selector.register(channel, selectors.EVENT_READ, process)
@@ -118,6 +118,10 @@ class Server:
                 return
             if call.name.startswith("_") and not process.runtime.is_initialized:
                 process.registrations.append(call)
+            if process.runtime.script:
+                reply, call_us = answer_script(process.runtime, call)
+                process.channel.answer(*reply, call_us, 0, process.runtime.state)
+                return
             timeline = self._device.ledger.timeline
             began_us = timeline.host_us
             # The program's clocks have moved on for those launches, but not for any wait in a full queue.

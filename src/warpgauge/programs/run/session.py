@@ -10,13 +10,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from warpgauge.base.cache import CacheFolder
 from warpgauge.base.errors import InputError
 from warpgauge.programs.run.build_inputs import is_elf
 from warpgauge.programs.run.device import Device
 from warpgauge.programs.run.memory import Halt
+from warpgauge.programs.run.script import libraries_of
 from warpgauge.programs.run.server import Server
 from warpgauge.programs.run.standin.imports import links_to_nvidia, thread_local_bytes
-from warpgauge.programs.run.standin.library import libraries_for, redirector
+from warpgauge.programs.run.standin.library import DRIVER, libraries_for, redirector
 
 _GRACE_S = 0.25  # for a stopped program to flush its output
 _PRELOAD_SEPARATORS = re.compile(r"[\s:$]")
@@ -29,12 +31,19 @@ class Ending(NamedTuple):
     stopped: str  # the message of a Halt, or ""
 
 
-def run_program(executable: Path, arguments: Sequence[str], device: Device, *, stdout: int | None = None) -> Ending:
-    """`stdout` is a file descriptor for the program's standard output. It inherits everything else."""
+def run_program(
+    executable: Path, arguments: Sequence[str], device: Device, *, stdout: int | None = None, python: Path | None = None
+) -> Ending:
+    """`stdout` is a file descriptor for the program's standard output. It inherits everything else.
+
+    `python` is the interpreter, if the program is a script.
+    """
     programs = executable, *_programs_among(arguments)
-    needed = [redirector(), *libraries_for(*programs)]
-    with contextlib.closing(Server(device)) as server, _preloadable(needed) as (auditor, *standins):
-        program = _start(executable, arguments, _environment(programs, auditor, standins, server.socket_name), stdout)
+    needed = [redirector(), *libraries_for(*programs), *(libraries_of(python) if python else ())]
+    with contextlib.closing(Server(device)) as server, _preloadable(needed, bool(python)) as (auditor, *standins):
+        environment = _environment(programs, auditor, standins, server.socket_name)
+        environment |= _for_script(Path(auditor).parent) if python else {}
+        program = _start(executable, arguments, environment, stdout)
         stopped = ""
         try:
             server.serve_until_end_of(program.pid)
@@ -69,6 +78,18 @@ def _environment(programs: Sequence[Path], auditor: str, standins: list[str], so
     }
 
 
+def _for_script(folder: Path) -> dict[str, str]:
+    """`folder` has every stand-in under its library's name, for code that looks for the file, as Triton does."""
+    (folder / "libcuda.so").symlink_to(DRIVER)
+    return {
+        "WARPGAUGE_SCRIPT": str(folder),
+        "LD_LIBRARY_PATH": ":".join(filter(None, (str(folder), os.environ.get("LD_LIBRARY_PATH")))),
+        # What an autotuner chooses by predicted times must not be taken for measured on a GPU.
+        "TORCHINDUCTOR_CACHE_DIR": str(CacheFolder("torchinductor").writable_path()),
+        "TRITON_CACHE_DIR": str(CacheFolder("triton").writable_path()),
+    }
+
+
 def _start(
     executable: Path, arguments: Sequence[str], environment: dict[str, str], stdout: int | None
 ) -> subprocess.Popen[bytes]:
@@ -81,9 +102,9 @@ def _start(
 
 
 @contextlib.contextmanager
-def _preloadable(libraries: list[Path]) -> Iterator[list[str]]:
+def _preloadable(libraries: list[Path], in_one_folder: bool) -> Iterator[list[str]]:
     """LD_PRELOAD cannot quote, so libraries in an awkward folder are reached through links."""
-    if not any(_PRELOAD_SEPARATORS.search(str(library)) for library in libraries):
+    if not in_one_folder and not any(_PRELOAD_SEPARATORS.search(str(library)) for library in libraries):
         yield [str(library) for library in libraries]
         return
     with tempfile.TemporaryDirectory(

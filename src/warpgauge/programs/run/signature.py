@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from warpgauge.engine.emulate.faults import ASSERT_FUNCTION
 from warpgauge.engine.emulate.lowering import PRINTF_FUNCTION, calls_outside
-from warpgauge.engine.emulate.pointers import Roots, uses_of
+from warpgauge.engine.emulate.pointers import ANY_CONSTANT, Roots, integer_steering, uses_of
 from warpgauge.kernel.records import Kernel
 from warpgauge.launch.memory import POINTER_BYTES
 from warpgauge.launch.records import ELEMENT_BYTES, Buffer, Pattern
@@ -52,8 +52,12 @@ class Signature:
         self.steering_constants = [(bank, x) for bank, x in places if bank]
         self.steering_places = [*((0, first + x) for x in offsets), *self.steering_constants]
 
+    @functools.cached_property
+    def integer_steering(self) -> frozenset[Roots]:
+        return integer_steering(self.kernel) if self.uses.steering else frozenset()
 
-@functools.lru_cache(maxsize=256)
+
+@functools.lru_cache(maxsize=1024)
 def signature_of(kernel: Kernel) -> Signature:
     return Signature(kernel)
 
@@ -70,6 +74,7 @@ class Reach:
         """`pointees` has a slot, or NO_SLOT, for each of the signature's `pointer_places`."""
         kernel = signature.kernel
         uses = signature.uses
+        self._signature = signature
         self.reachable = reachable
         self._pointees = {
             x: slot for x, slot in zip(signature.pointer_places, pointees, strict=True) if slot != NO_SLOT
@@ -79,7 +84,7 @@ class Reach:
         }
         # Two pointers into one slot may be the ends of a loop.
         self.may_have_span = len(set(self._pointees.values())) < len(self._pointees)
-        self.loads_pointers = any(map(self._is_loaded, uses.reads | uses.writes))
+        self.loads_pointers = any(self._is_loaded(x) and ANY_CONSTANT not in x for x in uses.reads | uses.writes)
         self.reads = self._slots(uses.reads)
         self.writes = self._slots(uses.writes)
         self.steering = self._slots(uses.steering)
@@ -93,6 +98,10 @@ class Reach:
         for index, x in enumerate(kernel.parameters):
             for slot in self._pointed_to([(0, kernel.parameter_offset + x.offset)]):
                 self.arguments.setdefault(slot, Argument(f"argument {index + 1}", x.element))
+
+    @functools.cached_property
+    def integer_steering(self) -> frozenset[int]:
+        return self.steering & self._slots(self._signature.integer_steering)
 
     def element_of(self, slot: int, size_bytes: int) -> str:
         """The type code of what a slot holds, or "" if no parameter tells it."""

@@ -1,4 +1,4 @@
-"""When a program's GPU work runs, in its streams, with host code that takes no time between its calls."""
+"""When a program's GPU work runs, in its streams, with host code that takes no time unless it is a script's."""
 
 import math
 from collections.abc import Callable
@@ -68,6 +68,12 @@ class Follow(msgspec.Struct, tag="follow", frozen=True):
     mark: Count
 
 
+class Compute(msgspec.Struct, tag="compute", frozen=True):
+    """A script's host code takes this long."""
+
+    time_us: Annotated[float, msgspec.Meta(ge=0, le=1e15)]
+
+
 class Timeline:
     def __init__(self, gpu: Gpu, on_end: Callable[[Task], None] | None = None) -> None:
         """`on_end` is told of each kernel and copy, in the order in which they end."""
@@ -99,15 +105,18 @@ class Timeline:
         """None until the GPU has reached it."""
         return self._marks[mark].end_us
 
-    def launch(self, demand: Demand, queue: Queue, name: str) -> None:
+    def launch(self, demand: Demand, queue: Queue, name: str, call_us: float | None = None) -> None:
+        """`call_us` is what it takes of the host, if more than a plain launch."""
         self.latest_kernel_us = demand.time_us
         bus = self.gpu.bus
-        self.host_us += 0 if queue.in_graph else bus.launch_us
+        self.host_us += 0 if queue.in_graph else call_us or bus.launch_us
         front_end_us = bus.queued_us * (_GRAPH_FRONT_END_SHARE if queue.in_graph else _FRONT_END_SHARE)
         self._add(Task(demand, queue.number, queue.priority, (KERNEL, name), front_end_us), queue)
 
-    def add(self, event: Copy | Wait | Record | Follow) -> None:
+    def add(self, event: Copy | Wait | Record | Follow | Compute) -> None:
         match event:
+            case Compute(time_us):
+                self.host_us += time_us
             case Copy():
                 self._copy(event)
             case Wait():

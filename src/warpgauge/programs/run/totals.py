@@ -1,6 +1,6 @@
 """Adds up what a program asked of its GPU."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from warpgauge.base.masking import masked_line
@@ -30,15 +30,19 @@ def outcome_of(device: Device, name: str, executable: Executable, ending: Ending
         needed_budget=device.handover.needed_budget,
         faults=tuple(tally.faults),
         ignored_settings=tuple(ending.ignored_settings),
-        peak_memory_bytes=tally.usage.peak_bytes,
+        peak_memory_bytes=tally.usage.peak_tensor_bytes or tally.usage.peak_bytes,
+        peak_reserved_bytes=tally.usage.peak_bytes if tally.usage.peak_tensor_bytes else None,
+        is_script=device.is_script,
     )
 
 
 def totals(ledger: Ledger, outcome: Outcome, advice: bool) -> ProgramPrediction:
     histories = sorted(ledger.histories.values(), key=lambda x: -x.total_us)
-    kernels = tuple(_kernel(x, advice, rank < ADVISED_KERNELS) for rank, x in enumerate(histories))
+    own = [_kernel(x, advice, rank < ADVISED_KERNELS, outcome.is_script) for rank, x in enumerate(histories)]
+    estimated = [_library(ledger, name) for name in ledger.library_calls]
+    kernels = tuple(sorted([*own, *estimated], key=lambda x: -(x.time_us or 0)))
     copies = tuple(ledger.copies.values())
-    total_us, overlap_us, schedule = ledger.close()
+    total_us, overlap_us, schedule, host_us, step = ledger.close()
     kernel_us, copies_us = sum(x.time_us or 0.0 for x in kernels), sum(x.time_us for x in copies)
     return ProgramPrediction(
         program=outcome.program,
@@ -63,17 +67,32 @@ def totals(ledger: Ledger, outcome: Outcome, advice: bool) -> ProgramPrediction:
         lacks_work=bool(_left_out(outcome)) or any(x.error for x in kernels),
         overlap_us=overlap_us,
         peak_memory_bytes=outcome.peak_memory_bytes,
+        peak_reserved_bytes=outcome.peak_reserved_bytes,
+        host_time_us=host_us if outcome.is_script else None,
+        step=step,
         schedule=schedule,
     )
 
 
-def _kernel(history: History, advice: bool, is_costly: bool) -> KernelTotal:
+def _library(ledger: Ledger, name: str) -> KernelTotal:
+    calls = ledger.library_calls[name]
+    by_limiter: defaultdict[str, float] = defaultdict(float)
+    for work, count in calls.items():
+        by_limiter[ledger.library_time(work).limiter] += count * ledger.library_time(work).time_us
+    limiter = max(by_limiter, key=by_limiter.__getitem__)
+    time_us = sum(by_limiter.values())
+    return KernelTotal(name, calls.total(), time_us, limiter, (), 0, None, (), (), None, is_library_estimate=True)
+
+
+def _kernel(history: History, advice: bool, is_costly: bool, is_script: bool) -> KernelTotal:
     entries, exhibit, by_limiter = history.entries.values(), history.costliest(), Counter[str]()
     for entry in entries:
         if nearest := history.nearest(entry):
             by_limiter[nearest.prediction.limiter] += entry.count * history.time_us(entry)  # type: ignore[operator, assignment]
     example = None
     if exhibit and exhibit.entry.own:
+        # A framework's own kernels come without source lines, and its users cannot change them.
+        is_costly &= not is_script or any(x.line for x in exhibit.case.scenario.trace.launch.kernel.instructions)
         example = with_details(exhibit.case, exhibit.entry.own.prediction, advice and is_costly, listing=is_costly)
     # Those of its other launches differ only in their numbers.
     warnings = {" ".join(x.split()[:5]): x for sample in history.samples for x in sample.prediction.warnings}

@@ -6,11 +6,14 @@ from warpgauge.programs.run.calls import (
     contexts,
     copies,
     devices,
+    driver_code,
     driver_memory,
+    driver_others,
     events,
     functions,
     graphs,
     launches,
+    management,
     memory,
     nodes,
     occupancy,
@@ -18,11 +21,34 @@ from warpgauge.programs.run.calls import (
     registration,
     streams,
     tensor_maps,
+    virtual_memory,
 )
-from warpgauge.programs.run.calls.dispatch import answer
+from warpgauge.programs.run.calls.dispatch import answer, answer_script
 from warpgauge.programs.run.calls.runtime import Runtime
 
 __all__ = [
-    "Runtime", "answer", "batches", "captures", "contexts", "copies", "devices", "driver_memory", "events", "functions",
-    "graphs", "launches", "memory", "nodes", "occupancy", "properties", "registration", "streams", "tensor_maps",
-]  # fmt: skip
+    "Runtime",
+    "answer",
+    "answer_script",
+    "batches",
+    "captures",
+    "contexts",
+    "copies",
+    "devices",
+    "driver_code",
+    "driver_memory",
+    "driver_others",
+    "events",
+    "functions",
+    "graphs",
+    "launches",
+    "management",
+    "memory",
+    "nodes",
+    "occupancy",
+    "properties",
+    "registration",
+    "streams",
+    "tensor_maps",
+    "virtual_memory",
+]

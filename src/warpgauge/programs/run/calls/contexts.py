@@ -22,6 +22,7 @@ def initialize(runtime: Runtime, flags: Int) -> None:
 @call("cuDevicePrimaryCtxRetain", needs_context=False)
 def retain_primary(runtime: Runtime, out: int, device: Int) -> None:
     check_device(device)
+    runtime.has_context = True
     runtime.store(out, "P", PRIMARY_CONTEXT)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from warpgauge.programs.run.calls.queues import Work, no_work
 from warpgauge.programs.run.calls.runtime import Runtime
 from warpgauge.programs.run.calls.table import Int, call, call_with_async, require
-from warpgauge.programs.run.memory import Region
+from warpgauge.programs.run.memory import Refused, Region
 from warpgauge.programs.run.timeline import Queue, Wait
 
 _DEVICE_KINDS = ("device", "managed")
@@ -201,8 +201,9 @@ def fill_elements(
 
 
 def _variable(runtime: Runtime, symbol: int) -> tuple[int, int]:
-    require(symbol in runtime.variables, "InvalidSymbol")
-    return runtime.device.variable(*runtime.variables[symbol])
+    if not (variable := runtime.variable(symbol)):
+        raise Refused("InvalidSymbol")
+    return runtime.device.variable(*variable)
 
 
 def _within(runtime: Runtime, symbol: int, offset: int, size: int) -> int:

@@ -10,20 +10,25 @@ from typing import NamedTuple
 from cuda.bindings.runtime import cudaError_t
 
 from warpgauge.programs.run.calls.runtime import Runtime
-from warpgauge.programs.run.calls.table import TABLE, require
+from warpgauge.programs.run.calls.table import BATCH_RULES, TABLE, call, require
 from warpgauge.programs.run.calls.uncovered import answer_uncovered
-from warpgauge.programs.run.memory import Refused
+from warpgauge.programs.run.memory import Halt, Refused
+from warpgauge.programs.run.standin.batch import Batched, Rule, calls_in
+from warpgauge.programs.run.standin.channel import Call
 
 _EXPORTED = re.compile(r"(.*?)(?:_v(\d))?(_ptsz|_ptds)?")
 _OF_DRIVER = re.compile(r"cu[A-Z]")
-_WORKS_BEFORE_INIT = ("cuInit", "cuDriverGetVersion", "cuGetErrorName", "cuGetErrorString")
+_WORKS_BEFORE_INIT = ("cuInit", "cuDriverGetVersion", "cuGetErrorName", "cuGetErrorString", "cuGetProcAddress")
 _FINDS_CONTEXT_BY_HANDLE = re.compile(r"cu(Stream|Event)(?!Create)\w+|\w+Async")
 # Once one of these has succeeded, a launch that was accepted before it is still accepted, and goes to the same stream.
 _KEEPS_PERMITS = re.compile(
     r"cuda(LaunchKernel|Mem(cpy|set)\w*|Malloc\w*|Free\w*|\w+Synchronize|Event\w+|StreamWaitEvent|[GS]etDevice)"
 )
 # Other versions of these take other arguments than the table expects.
-_COVERED_VERSIONS = {"cuCtxCreate": "4", "cuMemcpyBatchAsync": "2", "cuMemcpy3DBatchAsync": "2"}
+_COVERED_VERSIONS = {
+    "cuCtxCreate": "4", "cuMemcpyBatchAsync": "2", "cuMemcpy3DBatchAsync": "2", "cuGetProcAddress": "2",
+    "cuStreamGetCaptureInfo": "3", "cuStreamBeginCapture": "2", "cuStreamGetCtx": None,
+}  # fmt: skip
 # The driver API has the runtime's codes, except for these.
 _DRIVER_ERRORS = {"InvalidPitchValue": "InvalidValue", "InvalidMemcpyDirection": "InvalidValue"}
 
@@ -61,6 +66,60 @@ def answer(runtime: Runtime, exported: str, words: Sequence[int], thread: int) -
         return Answer(code) if call.is_of_driver else Answer(code, code)
 
 
+def answer_script(runtime: Runtime, call: Call) -> tuple[Answer, float]:
+    """Also returns how long the call takes. The script's clocks have had its own computing already."""
+    assert runtime.script
+    timeline = runtime.device.ledger.timeline
+    runtime.script.begin_call(bool(runtime.captures))
+    began_us = timeline.host_us
+    if call.name == "batch":
+        batch = runtime.host.read(*call.words[:2]).tobytes()
+        with runtime.device.memory.host_at_rest(is_readable=True):
+            return Answer(0), sum(_answer_batched(runtime, x) for x in calls_in(batch))
+    reply = answer(runtime, *call)
+    if not reply.result and (rule := BATCH_RULES.get(_call_named(call.name).name)):
+        runtime.script.allow_once(call, rule)
+    return reply, timeline.host_us - began_us
+
+
+def _answer_batched(runtime: Runtime, batched: Batched) -> float:
+    assert runtime.script
+    host = runtime.host
+    timeline = runtime.device.ledger.timeline
+    call, host.script, host.parameters, copies, handle = batched
+    runtime.script.begin_call(bool(runtime.captures))
+    runtime.begin_call(call.thread, per_thread=False)  # which may make a handle of its own
+    began_us = timeline.host_us
+    host.copies = copies
+    if rule := BATCH_RULES.get(_call_named(call.name).name):
+        host.already_set = [call.words[x] for x in rule.output_arguments]
+        runtime.given_handle = handle if rule.makes_handle else 0
+    try:
+        if code := answer(runtime, *call).result:
+            raise Halt(
+                f"Its call of {call.name} at {runtime.device.ledger.line or 'some line'} fails with error {code}."
+            )
+    finally:
+        host.copies, host.already_set, host.parameters, runtime.given_handle = {}, (), b"", 0
+    return timeline.host_us - began_us
+
+
+@call("tensorsChanged", "endOfScript", needs_context=False)
+def _only_brings_news(_: Runtime) -> None:
+    """For a script that has more to tell than can wait for its next call."""
+
+
+BATCH_RULES.update(
+    dict.fromkeys(
+        (
+            "tensorsChanged", "cudaMemsetAsync", "cudaMemcpyAsync", "cudaEventRecord", "cudaEventRecordWithFlags",
+            "cudaGraphLaunch",
+        ),
+        Rule(),
+    )
+)  # fmt: skip
+
+
 @functools.cache
 def _call_named(exported: str) -> _Call:
     parts = _EXPORTED.fullmatch(exported)
@@ -77,7 +136,9 @@ def _enter(runtime: Runtime, call: _Call) -> None:
         require(runtime.is_initialized or not call.is_covered or call.name in _WORKS_BEFORE_INIT, "InitializationError")
         if needs_context and not _FINDS_CONTEXT_BY_HANDLE.fullmatch(call.name):
             require(runtime.thread.contexts, "DeviceUninitialized")
-    elif not call.name.startswith("__"):  # those come from nvcc's generated code, before main()
+    elif not call.name.startswith(
+        ("__", "nvml", "tensorsChanged", "endOfScript")
+    ):  # the first come from nvcc's generated code, before main()
         runtime.is_initialized = True
         if needs_context or not call.is_covered:  # libraries use the runtime too
             runtime.use_primary_context()

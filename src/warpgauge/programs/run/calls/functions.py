@@ -35,22 +35,25 @@ def attributes(
     binary: int, dynamic_shared: int, carveout: int, needs_cluster: int, cluster_x: int, cluster_y: int,
     cluster_z: int, cluster_policy: int, large_clusters: int,
 ) -> None:  # fmt: skip
-    function = runtime.function(address)
+    sizes = shared, constant, local
+    outs = (
+        threads, *sizes, registers, ptx, binary, 0, dynamic_shared, carveout, needs_cluster, cluster_x, cluster_y,
+        cluster_z, large_clusters, cluster_policy,
+    )  # fmt: skip
+    for out, value in zip(outs, attribute_values(runtime, runtime.function(address)), strict=True):
+        runtime.store_if_wanted(out, "N" if out in sizes else "i", value)
+
+
+def attribute_values(runtime: Runtime, function: Function) -> tuple[int, ...]:
+    """In the order of CUfunction_attribute."""
     kernel = function.kernel
-    runtime.store(shared, "N", kernel.static_shared_bytes)
-    runtime.store(constant, "N", len(kernel.constant_banks.get(_USER_CONSTANT_BANK, b"")))
-    runtime.store(local, "N", kernel.stack_bytes)
-    runtime.store(threads, "i", _max_threads(runtime, function))
-    runtime.store(registers, "i", kernel.registers)
-    runtime.store(ptx, "i", _ptx_version(kernel))
-    runtime.store(binary, "i", number_of(kernel.arch))
-    runtime.store(dynamic_shared, "i", function.max_dynamic_shared_bytes)
-    runtime.store(carveout, "i", function.carveout_percent)
-    runtime.store(needs_cluster, "i", function.needs_cluster)
-    for out, size in zip((cluster_x, cluster_y, cluster_z), function.required_cluster, strict=True):
-        runtime.store(out, "i", size)
-    runtime.store(cluster_policy, "i", function.cluster_policy)
-    runtime.store(large_clusters, "i", function.allows_large_clusters)
+    constant_bytes = len(kernel.constant_banks.get(_USER_CONSTANT_BANK, b""))
+    return (
+        _max_threads(runtime, function), kernel.static_shared_bytes, constant_bytes, kernel.stack_bytes,
+        kernel.registers, _ptx_version(kernel), number_of(kernel.arch), 0, function.max_dynamic_shared_bytes,
+        function.carveout_percent, function.needs_cluster, *function.required_cluster, function.allows_large_clusters,
+        function.cluster_policy,
+    )  # fmt: skip
 
 
 @call("cudaFuncSetAttribute", "cudaKernelSetAttributeForDevice")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import NoReturn
 
 from cuda.bindings.runtime import cudaLaunchAttributeID
@@ -17,6 +18,7 @@ from warpgauge.programs.run.calls.queues import Work, invalidate
 from warpgauge.programs.run.calls.runtime import Function, Runtime, Shape
 from warpgauge.programs.run.calls.table import Int, call, require
 from warpgauge.programs.run.memory import Refused
+from warpgauge.programs.run.standin.batch import allow_launches
 from warpgauge.programs.run.standin.channel import MOST_SENT_BYTES
 from warpgauge.programs.run.standin.mailbox import Permit
 from warpgauge.programs.run.timeline import Queue
@@ -27,25 +29,36 @@ _MOST_ACCEPTED = 4096  # shapes that are remembered for a kernel
 
 @call("cudaLaunchKernel")
 def launch(runtime: Runtime, address: int, arguments: int, handle: int, cooperative: int, *words: int) -> None:
-    """It is checked and its arguments are read now, even if a graph runs it later."""
+    work, parameter_bytes = submit(runtime, address, arguments, handle, (*words[:_SHAPE_WORDS], cooperative))
+    # A limit of launches must stop the program at the very one that passes it. A script's bring more than parameters.
+    if not (runtime.captures or runtime.device.most_launches or runtime.script):
+        again = functools.partial(work, queue=runtime.queue_of(runtime.stream(handle)))
+        runtime.mailbox.permit(Permit(again, parameter_bytes), runtime.device.ledger.timeline.latest_kernel_us)
+
+
+def submit(
+    runtime: Runtime, address: int, arguments: int, handle: int, key: tuple[int, ...], packed: bytes = b""
+) -> tuple[Callable[..., None], int]:
+    """It is checked and its arguments are read now, even if a graph runs it later. `key` is as for `_accept`.
+
+    Returns what makes the same launch with other parameters, and their size.
+    """
     function = runtime.function(address)
     stream = runtime.stream_for_work(handle)
-    key = *words[:_SHAPE_WORDS], cooperative
     try:
         grid, block, shared_bytes, cluster = function.accepted.get(key) or _accept(runtime, function, key)
-        parameters = runtime.host.parameters or _parameters(runtime, function, address, arguments)
+        require(not packed or len(packed) >= _size_of_parameters(function))
+        parameters = packed or runtime.host.parameters or _parameters(runtime, function, address, arguments)
     except Refused as refusal:
         invalidate([stream.capture] if stream.capture else [], refusal.error)
     what = function.module, function.symbol, grid, block, shared_bytes
+    again = functools.partial(runtime.device.launch, *what, cluster=cluster)
+    runtime.enqueue(stream, lambda queue: again(parameters, queue=queue))
+    return again, len(parameters)
 
-    def work(queue: Queue) -> None:
-        runtime.device.launch(*what, parameters, queue=queue, cluster=cluster)
 
-    runtime.enqueue(stream, work)
-    # A limit of launches must stop the program at the very one that passes it.
-    if not (stream.capture or runtime.captures or runtime.device.most_launches):
-        again = functools.partial(runtime.device.launch, *what, queue=runtime.queue_of(stream), cluster=cluster)
-        runtime.mailbox.permit(Permit(again, len(parameters)), runtime.device.ledger.timeline.latest_kernel_us)
+def _size_of_parameters(function: Function) -> int:
+    return max((each.offset + each.size for each in function.kernel.parameters), default=0)
 
 
 def _accept(runtime: Runtime, function: Function, key: tuple[int, ...]) -> tuple[Shape, Shape, int, Shape | None]:
@@ -114,14 +127,16 @@ def _parameters(runtime: Runtime, function: Function, address: int, arguments: i
     It takes round trips, so the program is told how to send them along with the kernel's later launches.
     """
     parameters = function.kernel.parameters
-    packed = bytearray(max((each.offset + each.size for each in parameters), default=0))
+    packed = bytearray(_size_of_parameters(function))
     if parameters:
         places = runtime.fetch(arguments, f"{len(parameters)}P")
         values = runtime.host.gather([(place, each.size) for place, each in zip(places, parameters, strict=True)])
         for each in parameters:
             packed[each.offset : each.offset + each.size] = values[: each.size]
             values = values[each.size :]
-    if len(packed) <= MOST_SENT_BYTES:
+    if runtime.script:
+        allow_launches(runtime.host, address, len(packed), [(each.offset, each.size) for each in parameters])
+    elif len(packed) <= MOST_SENT_BYTES:
         if not function.layout_address:
             numbers = len(parameters), *(x for each in parameters for x in (each.offset, each.size))
             function.layout_address = runtime.host.allocate(2 * len(numbers))

@@ -7,18 +7,34 @@ from warpgauge.programs.run.calls.table import call, require
 from warpgauge.programs.run.modules import Module
 
 _WRAPPER = "IiP"  # magic, version and data, as in fatbinary_section.h
-_WRAPPER_MAGIC = 0x466243B1
+WRAPPER_MAGIC = 0x466243B1
+FATBIN_MAGIC = 0xBA55ED50
 _HEADER = "IHHQ"  # magic, version, and the sizes of the header and of the rest
 
 
 @call("__cudaRegisterFatBinary", needs_context=False)
 def register_binary(runtime: Runtime, wrapper: int) -> int:
-    magic, _, data = runtime.fetch(wrapper, _WRAPPER)
-    require(magic == _WRAPPER_MAGIC, "InvalidKernelImage")
-    _, _, header_bytes, further_bytes = runtime.fetch(data, _HEADER)
-    handle = runtime.new_handle()
-    runtime.modules[handle] = runtime.device.load(runtime.host.read(data, header_bytes + further_bytes).tobytes())
+    runtime.modules[handle := runtime.new_handle()] = runtime.device.load(fatbin_of(runtime, wrapper))
     return handle
+
+
+def fatbin_of(runtime: Runtime, wrapper: int) -> bytes:
+    magic, _, data = runtime.fetch(wrapper, _WRAPPER)
+    require(magic == WRAPPER_MAGIC, "InvalidKernelImage")
+    return fatbin_at(runtime, data)
+
+
+def fatbin_at(runtime: Runtime, address: int) -> bytes:
+    _, _, header_bytes, further_bytes = runtime.fetch(address, _HEADER)
+    return runtime.host.read(address, header_bytes + further_bytes).tobytes()
+
+
+def registered_in_script(runtime: Runtime, host_address: int) -> tuple[Module, str] | None:
+    """A script keeps its registrations to itself until one is needed."""
+    if not (runtime.script and (entry := runtime.host.find_registration(host_address))):
+        return None
+    wrapper, name = runtime.fetch(entry, "PP")
+    return _module(runtime, wrapper), runtime.host.read_text(name)
 
 
 @call("__cudaRegisterFunction", needs_context=False)
@@ -51,5 +67,7 @@ def nothing_to_register(runtime: Runtime) -> None:
 
 
 def _module(runtime: Runtime, handle: int) -> Module:
+    if runtime.script and handle not in runtime.modules:  # whose handles are the wrappers' addresses
+        runtime.modules[handle] = runtime.device.load(fatbin_of(runtime, handle))
     require(handle in runtime.modules, "InvalidKernelImage")
     return runtime.modules[handle]

@@ -6,7 +6,7 @@ import functools
 import itertools
 import struct
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -23,6 +23,7 @@ from warpgauge.programs.run.calls.queues import (
     Work,
     invalidate,
 )
+from warpgauge.programs.run.calls.scripts import ScriptState
 from warpgauge.programs.run.device import Device
 from warpgauge.programs.run.memory import Refused
 from warpgauge.programs.run.modules import Module
@@ -39,6 +40,8 @@ _FIRST_HANDLE = 16
 
 Shape = tuple[int, int, int]
 _Object = TypeVar("_Object")
+# Finds a kernel or a variable that was not registered with Python, by its address on the host.
+LookUp = Callable[["Runtime", int], tuple[Module, str] | None]
 
 
 @dataclass
@@ -82,9 +85,11 @@ class Variable(NamedTuple):
 
 
 class Runtime:
-    def __init__(self, device: Device, host: Channel) -> None:
+    def __init__(self, device: Device, host: Channel, look_up: LookUp = lambda *_: None) -> None:
         self.device = device
         self.host = host
+        self.script = ScriptState(device, host) if device.is_script else None
+        self._look_up = look_up
         self.mailbox = Mailbox(host, device.gpu.bus.launch_us)
         self.ignored_settings: Counter[str] = Counter()
         self.modules: dict[int, Module] = {}  # by handle
@@ -96,9 +101,12 @@ class Runtime:
         self.objects: dict[int, object] = {}  # by handle
         self.captures: list[Capture] = []  # in progress
         self.is_initialized = False  # by cuInit, or by any call of the runtime
+        self.has_context = False  # whether any thread has used the primary one
+        self.mapped: dict[int, int] = {}  # the handle of the memory that cuMemMap has put at each address
         self.is_lost = False  # after a fault and a reset, when the process can make no new context
         self._legacy_stream = Stream(LEGACY_STREAM, queue=LEGACY)
         self._threads: dict[int, Thread] = {}
+        self.given_handle = 0  # that the call in hand has given out already, since it comes from a batch
         self._handles = itertools.count(_FIRST_HANDLE)
         self._texts: dict[str, int] = {}
         self.begin_call(thread=0, per_thread=False)
@@ -121,6 +129,7 @@ class Runtime:
     def use_primary_context(self) -> None:
         """The runtime makes it current in any thread that has no context."""
         self.thread.contexts = self.thread.contexts or [PRIMARY_CONTEXT]
+        self.has_context = True
 
     def refuse_after_fault(self) -> None:
         if self.is_lost:
@@ -129,7 +138,8 @@ class Runtime:
             raise Refused(self.device.sticky_error)
 
     def new_handle(self) -> int:
-        return next(self._handles)
+        given, self.given_handle = self.given_handle, 0
+        return given or next(self._handles)
 
     def keep(self, made: object) -> int:
         self.objects[handle := self.new_handle()] = made
@@ -201,11 +211,25 @@ class Runtime:
     def function(self, address: int) -> Function:
         if found := self.functions.get(address):
             return found
+        if registered := self._look_up(self, address):
+            return self.functions.setdefault(address, Function(*registered))
         raise Refused("InvalidResourceHandle" if address else "InvalidDeviceFunction")
+
+    def variable(self, address: int) -> Variable | None:
+        if address not in self.variables and (registered := self._look_up(self, address)):
+            self.variables[address] = Variable(*registered)
+        return self.variables.get(address)
+
+    @property
+    def state(self) -> int:
+        """As in script.h."""
+        is_calm = self.has_context and not (self.captures or self.is_lost or self.device.sticky_error)
+        return (self.thread.contexts[-1] if self.thread.contexts else 0) << 1 | is_calm
 
     def enqueue(self, stream: Stream, work: Work) -> None:
         """Work is done at once, which is one of the orders that streams allow, unless a capture takes it."""
         if capture := stream.capture:
+            work = self.script.replayable(work) if self.script else work
             node = self.add_node(capture.graph, work, stream.dependencies)
             capture.leaves.difference_update(stream.dependencies)
             capture.leaves.add(node)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, NamedTuple, TypeVar
 
 from warpgauge.programs.run.memory import Refused
+from warpgauge.programs.run.standin.batch import Rule
 from warpgauge.programs.run.standin.channel import CALL_WORDS
 
 # A parameter annotated `Int` is a 32-bit int or enum, whose word's upper half is garbage. An `int` is a whole word.
@@ -28,6 +29,8 @@ class Entry(NamedTuple):
 
 
 TABLE: dict[str, Entry] = {}
+# The calls that a script need not wait for, apart from launches. Their names are as in `TABLE`.
+BATCH_RULES: dict[str, Rule] = {}
 
 
 def call(*names: str, needs_context: bool = True) -> Callable[[_Answer], _Answer]:

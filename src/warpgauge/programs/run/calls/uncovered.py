@@ -12,6 +12,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from warpgauge.programs.run.calls.management import NOT_SUPPORTED
 from warpgauge.programs.run.memory import Halt, Refused
 from warpgauge.programs.run.standin.library import toolkit_file
 from warpgauge.programs.run.static_runtime import files_of, refusal_of
@@ -25,6 +26,7 @@ _BLAS_ROUTINES = (
     "|tr[ms]m|gemm(3m)?|geam|dgmm"
 )
 
+_JOINS_GPUS = re.compile(r"nccl(GetUniqueId|CommInit\w+)")
 _RETURNS_TEXT = re.compile(r".*(ErrorString|ErrorName|StatusString|StatusName)|ncclGetLastError")
 _STORES_TEXT = re.compile(r"cuptiGet(ResultString|ErrorMessage)")
 _STORES_INT_HANDLE = re.compile(r"cufft(Create|Plan(1d|2d|3d|Many))")
@@ -34,7 +36,7 @@ _STORES_HANDLE = re.compile(
 )
 # They make, set or destroy what only other calls that are not covered can use.
 _ONLY_PREPARES = re.compile(
-    rf"nvtx\w+|nvml(Init\w*|Shutdown)|cuProfiler(Start|Stop)|ncclGroup(Start|End)|ncclComm(Destroy|Finalize)"
+    rf"nvtx\w+|cuProfiler(Start|Stop)|ncclGroup(Start|End)|ncclComm(Destroy|Finalize)"
     rf"|(?!cublasSet(Vector|Matrix)|cudnnSetTensor$){_LIBRARIES}([A-Z]\w*)?(Set[A-Z]|Destroy|_destroyDescr)\w*"
     r"|cudaFree\w*Array|cudaDestroy(Texture|Surface)Object|cudaMemPoolDestroy"
 )
@@ -48,7 +50,7 @@ _WORKS_ON_DEVICE = re.compile(
     r"|nccl(AllReduce|AllGather|Broadcast|Bcast|Reduce|ReduceScatter)|cudaMemcpy(2D)?(To|ArrayTo)Array(Async)?"
 )
 # After a success, the program would call through a pointer that nothing has set.
-_GIVES_FUNCTION = re.compile(r"cu(da)?GetExportTable|cudaGetDriverEntryPoint\w*|(cu|__cuda)GetProcAddress")
+_GIVES_FUNCTION = re.compile(r"cu(da)?GetExportTable|(cu|__cuda)GetProcAddress")
 _MAY_STORE_HANDLE = re.compile(
     r"\w*Create\w*|cu(daLibrary|Library|Module)(Load\w*|Get(Function|Kernel))|cudaGraphAdd\w*Node\w*"
 )
@@ -60,6 +62,10 @@ def answer_uncovered(runtime: Runtime, name: str, words: Sequence[int]) -> int:
     """What the call returns. `words` are its arguments, followed by whatever the registers and the stack held."""
     if _RETURNS_TEXT.fullmatch(name):
         return runtime.text(_no_text(name))
+    if name.startswith("nvml"):
+        return NOT_SUPPORTED
+    if runtime.script and _JOINS_GPUS.fullmatch(name):
+        raise Halt(f"It called {name}. NCCL and work on several GPUs are not covered: run it for one GPU.")
     if _STORES_TEXT.fullmatch(name):
         runtime.store(words[1], "P", runtime.text(_no_text(name)))
     elif _STORES_INT_HANDLE.fullmatch(name):

@@ -14,18 +14,21 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "batch.h"
 #include "clocks.h"
 #include "mailbox.h"
+#include "script.h"
 
 namespace {
 
 enum class Verb : uint64_t {
-    answer, read, write, map, unmap, allocate, call_back, stop, map_shared, remember_layout, print, open_mailbox
+    answer, read, write, map, unmap, allocate, call_back, stop, map_shared, remember_layout, print, open_mailbox,
+    find_registration, find_symbol, allow_in_batch
 };
 
 struct Request {
     Verb verb;
-    uint64_t words[4];
+    uint64_t words[5];
 };
 
 int channel = -1;
@@ -39,6 +42,7 @@ pthread_mutex_t turn = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 thread_local cudaError_t last_error = cudaSuccess;
 thread_local uint64_t thread_number;  // unlike the system's identifiers, it is never given to a later thread
 uint64_t thread_count;
+int64_t answered_at_ns;  // on the program's clock
 
 [[noreturn]] void stop() {
     fflush(stdout);
@@ -143,6 +147,11 @@ uint64_t serve(const Request& request) {
             mailbox::open(pages);
             return pages != nullptr;
         }
+        case Verb::find_registration: return Word(script::registration_of(words[0]));
+        case Verb::find_symbol: return Word(dlsym(RTLD_DEFAULT, address));
+        case Verb::allow_in_batch:
+            batch::allow(words[0], reinterpret_cast<char*>(words[1]), reinterpret_cast<uint32_t*>(words[2]));
+            return true;
         default: stop();
     }
 }
@@ -158,10 +167,33 @@ Request exchange(const Call& call) {
     return request;
 }
 
+Request exchange_for_script(Call& call) {
+    script::add_tensors(call);
+    call.computed_ns = answered_at_ns ? clocks::shown(CLOCK_MONOTONIC) - answered_at_ns : 0;
+    bool is_batched = batch::add(call);
+    Request request = {};
+    if (!is_batched || batch::is_full()) {
+        if (Call handing; batch::take(handing)) clocks::pass(exchange(handing).words[2], 0);
+    }
+    if (!is_batched) {
+        request = exchange(call);
+        clocks::pass(request.words[2], 0);
+        script::note_state(request.words[4]);
+    }
+    answered_at_ns = clocks::shown(CLOCK_MONOTONIC);
+    return request;
+}
+
+// The script's last work may still be in the batch.
+[[gnu::destructor]] void end_script() {
+    if (script::applies() && channel >= 0 && has_used_cuda) ask("endOfScript");
+}
+
 // A child can use CUDA only if its parent had not yet done so, as on a GPU.
 void after_fork() {
     close(channel);
     channel = -1;
+    script::note_state(0);
     is_outsider = is_outsider || has_used_cuda;
     turn = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 }
@@ -208,9 +240,11 @@ Word refuse_outsider(const char* name) {
 }  // namespace
 
 Word answer_to(Call& call) {
+    if (Word result; script::applies() && !is_outsider && script::answers(call, result)) return result;
     clocks::Hidden hidden;
     prepare_once();
     if (is_outsider) return refuse_outsider(call.name);
+    if (script::applies()) script::add_line(call);
     if (pthread_mutex_lock(&turn)) return last_error = cudaErrorNotPermitted;  // from within a host callback
     int program_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -219,13 +253,15 @@ Word answer_to(Call& call) {
     if (!is_outsider) {
         if (!thread_number) thread_number = ++thread_count;
         call.thread = thread_number;
-        if (!mailbox::post(call)) {
+        if (script::applies()) {
+            request = exchange_for_script(call);
+        } else if (!mailbox::post(call)) {
             request = exchange(call);
             clocks::pass(request.words[2], request.words[3]);
             mailbox::note_queued(request.words[3]);
         }
-        has_used_cuda = has_used_cuda || call.name[0] != '_';
-        registrations += !has_used_cuda;
+        has_used_cuda = has_used_cuda || (call.name[0] != '_' && strncmp(call.name, "nvml", 4));
+        registrations += !has_used_cuda && call.name[0] == '_';
     }
     pthread_mutex_unlock(&turn);
     pthread_setcancelstate(cancel_state, nullptr);

@@ -8,8 +8,9 @@
 
 using Word = uintptr_t;
 
-constexpr int call_words = 24;  // cublasGemmStridedBatchedEx has 23 arguments
+constexpr int call_words = 32;  // cudnnBatchNormalizationBackwardEx has 30 arguments
 constexpr int most_sent_bytes = 1024;  // of a launch's parameters
+constexpr int most_tensors = 32;
 
 struct Call {
     char name[128];
@@ -19,6 +20,11 @@ struct Call {
     uint64_t permit;           // of a launch: see mailbox.h
     uint64_t parameter_bytes;  // 0 if Python must fetch them
     char parameters[most_sent_bytes];
+    // These are a script's alone.
+    int64_t computed_ns;  // by the host, since the last call
+    uint64_t file, line;  // of the Python code that makes the call. The first is the address of a name, or 0
+    uint64_t tensor_count;
+    uint64_t tensors[most_tensors][2];  // placed or freed since the last call: the address, and the bytes or their negative
 };
 
 Word answer_to(Call& call);

@@ -6,18 +6,21 @@ import mmap
 import os
 import socket
 import struct
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 
 from warpgauge.programs.run.memory import Refused
 
-CALL_WORDS = 24
+CALL_WORDS = 32
+_MOST_TENSORS = 32
 MOST_SENT_BYTES = 1024  # of the parameters that come along with a launch
-_CALL = struct.Struct(f"=128s{CALL_WORDS}QQQQ{MOST_SENT_BYTES}s")
+_CALL = struct.Struct(f"=128s{CALL_WORDS}QQQQ{MOST_SENT_BYTES}sqQQQ{16 * _MOST_TENSORS}s")
+TENSOR = struct.Struct("=Qq")
 _WORD_MASK = 2**64 - 1
-_REQUEST = struct.Struct("=5Q")
+_REQUEST = struct.Struct("=6Q")
 _RESULT = struct.Struct("=Q")
 _PAGE_BYTES = 4096
 _PART_BYTES = 1 << 24  # a copy from a bad address ends after one part
@@ -37,12 +40,24 @@ class _Verb(enum.IntEnum):
     REMEMBER_LAYOUT = 9
     PRINT = 10
     OPEN_MAILBOX = 11
+    FIND_REGISTRATION = 12
+    FIND_SYMBOL = 13
+    ALLOW_IN_BATCH = 14
 
 
 class Call(NamedTuple):
     name: str
     words: list[int]  # its arguments
     thread: int  # a number for the thread that makes it
+
+
+class Script(NamedTuple):
+    """What a Python script's call brings along."""
+
+    computed_us: float = 0  # by the host, since the last call
+    file: int = 0  # the address of its name, or 0
+    line: int = 0
+    tensors: Sequence[tuple[int, int]] = ()  # each an address and its bytes, which are negative if it was freed
 
 
 class Gone(Exception):
@@ -55,6 +70,10 @@ class Channel:
     process_id = 0
     parameters = b""  # of the call in hand, if it is a launch that brought them along
     permit = 0  # the number under which the mailbox knows that launch
+    script = Script()
+    # Of a call from a batch: what it pointed to when it was made, and where the script has set its results already.
+    copies: Mapping[int, bytes] = MappingProxyType({})
+    already_set: Collection[int] = ()
 
     def __init__(self, end: socket.socket) -> None:
         self._socket = end
@@ -66,13 +85,18 @@ class Channel:
         self._socket.close()
 
     def next_call(self) -> Call:
-        name, *words, thread, self.permit, parameter_bytes, parameters = _CALL.unpack(self._receive(_CALL.size))
+        *fields, computed_ns, file, line, count, tensors = _CALL.unpack(self._receive(_CALL.size))
+        name, *words, thread, self.permit, parameter_bytes, parameters = fields
+        self.script = Script(computed_ns / 1000, file, line, list(TENSOR.iter_unpack(tensors[: count * TENSOR.size])))
         self.parameters = parameters[:parameter_bytes]
         return Call(name.partition(b"\0")[0].decode(errors="replace"), words, thread)
 
-    def answer(self, result: int, last_error: int, call_us: float = 0, queued_us: float = 0) -> None:
-        """The program's clocks move on by `call_us`. `queued_us` is how long the GPU stays busy after the call."""
-        self._send(_request(_Verb.ANSWER, result, last_error, round(call_us * 1000), round(queued_us * 1000)))
+    def answer(self, result: int, last_error: int, call_us: float = 0, queued_us: float = 0, state: int = 0) -> None:
+        """The program's clocks move on by `call_us`. `queued_us` is how long the GPU stays busy after the call.
+
+        script.h explains `state`.
+        """
+        self._send(_request(_Verb.ANSWER, result, last_error, round(call_us * 1000), round(queued_us * 1000), state))
 
     def stop(self) -> None:
         """Asks a program that waits for an answer to flush its output and exit."""
@@ -80,6 +104,8 @@ class Channel:
             self._socket.send(_request(_Verb.STOP), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
 
     def read(self, address: int, size: int) -> np.ndarray:
+        if address in self.copies:
+            return np.frombuffer(self.gather([(address, size)]), np.uint8).copy()
         try:
             data = np.empty(size, np.uint8)
         except (MemoryError, ValueError):
@@ -93,6 +119,9 @@ class Channel:
 
     def gather(self, spans: Sequence[tuple[int, int]]) -> bytes:
         """The bytes of many (address, size) spans, joined, without a round trip for each."""
+        if len(spans) == 1 and (copy := self.copies.get(spans[0][0])) is not None:
+            _check(len(copy) >= spans[0][1])
+            return copy[: spans[0][1]]
         parts, good = [], True
         for start in range(0, len(spans), _REQUESTS_AHEAD):
             batch = spans[start : start + _REQUESTS_AHEAD]
@@ -106,6 +135,8 @@ class Channel:
         return b"".join(parts)
 
     def write(self, address: int, data: np.ndarray | bytes) -> None:
+        if address in self.already_set:
+            return
         view = memoryview(data) if isinstance(data, bytes) else np.ascontiguousarray(data).ravel().view(np.uint8).data
         for start in range(0, len(view), _PART_BYTES):
             part = view[start : start + _PART_BYTES]
@@ -141,6 +172,18 @@ class Channel:
     def remember_layout(self, function: int, address: int) -> None:
         """Later launches of the function bring their parameters along. mailbox.h describes the table at `address`."""
         self._ask(_Verb.REMEMBER_LAYOUT, function, address)
+
+    def find_registration(self, host_address: int) -> int:
+        """As `registration_of` in script.h."""
+        return self._ask(_Verb.FIND_REGISTRATION, host_address)
+
+    def find_symbol(self, name_address: int) -> int:
+        """As dlsym."""
+        return self._ask(_Verb.FIND_SYMBOL, name_address)
+
+    def allow_in_batch(self, function: int, name_address: int, rule_address: int) -> None:
+        """As `allow` in batch.h."""
+        self._ask(_Verb.ALLOW_IN_BATCH, function, name_address, rule_address)
 
     def unmap(self, address: int, size: int) -> None:
         self._ask(_Verb.UNMAP, address, size)
@@ -192,7 +235,7 @@ class Channel:
 
 
 def _request(verb: _Verb, *words: int) -> bytes:
-    return _REQUEST.pack(verb, *[int(word) & _WORD_MASK for word in words], *(0,) * (4 - len(words)))
+    return _REQUEST.pack(verb, *[int(word) & _WORD_MASK for word in words], *(0,) * (5 - len(words)))
 
 
 def _check(good: int) -> None:

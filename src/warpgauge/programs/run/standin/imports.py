@@ -11,7 +11,7 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.dynamic import DynamicSection
 from elftools.elf.elffile import ELFFile
 from elftools.elf.enums import ENUM_DT_FLAGS
-from elftools.elf.gnuversions import GNUVerNeedSection, GNUVerSymSection
+from elftools.elf.gnuversions import GNUVerDefSection, GNUVerNeedSection, GNUVerSymSection
 from elftools.elf.sections import SymbolTableSection
 
 from warpgauge.base.errors import InputError
@@ -21,6 +21,7 @@ from warpgauge.programs.run.static_runtime import NVIDIA_FAMILIES, NVIDIA_LIBRAR
 _SYMBOL = re.compile(
     rf"(?!__cudaRegisterLinkedBinary)(__cuda|cuda|cu|nvml|nvtx|npp[is]?|{NVIDIA_FAMILIES})[A-Z]\w*", re.ASCII
 )
+_PUBLIC = re.compile(rf"({NVIDIA_FAMILIES})\w+", re.ASCII)
 _VERSION_INDEX = 0x7FFF
 
 
@@ -56,6 +57,23 @@ def needs_of(executable: Path) -> Needs:
             libraries |= further.libraries
             imports |= further.imports
     return Needs(libraries, imports)
+
+
+def exports_of(library: Path) -> dict[str, set[str]]:
+    """The public functions of one of NVIDIA's libraries, by their version."""
+    found: dict[str, set[str]] = {}
+    with library.open("rb") as stream:
+        elf = ELFFile(stream)
+        table, defined, chosen = map(elf.get_section_by_name, (".dynsym", ".gnu.version_d", ".gnu.version"))
+        assert isinstance(table, SymbolTableSection)
+        # The first version only names the file.
+        versions = [next(x).name for _, x in defined.iter_versions()] if isinstance(defined, GNUVerDefSection) else []
+        for index, symbol in enumerate(table.iter_symbols()):
+            if symbol["st_shndx"] != "SHN_UNDEF" and _PUBLIC.fullmatch(symbol.name):
+                number = chosen.get_symbol(index)["ndx"] if isinstance(chosen, GNUVerSymSection) else ""
+                version = versions[(number & _VERSION_INDEX) - 1] if isinstance(number, int) else ""
+                found.setdefault(version, set()).add(symbol.name)
+    return {max(found): set().union(*found.values())} if "" in found else found
 
 
 def thread_local_bytes(executable: Path) -> int:

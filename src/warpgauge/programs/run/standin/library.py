@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import importlib.util
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -13,15 +14,17 @@ from elftools.elf.sections import SymbolTableSection
 from warpgauge.base.errors import InputError, WarpgaugeError
 from warpgauge.kernel import cache, toolchain
 from warpgauge.programs.run.standin.cuda12 import exports as cuda12
-from warpgauge.programs.run.standin.imports import Needs, needs_of
+from warpgauge.programs.run.standin.imports import Needs, exports_of, needs_of
 from warpgauge.programs.run.static_runtime import OTHER_RELEASE
 
 RUNTIME = "libcudart.so.13"
 RUNTIME_12 = "libcudart.so.12"
 DRIVER = "libcuda.so.1"
+MANAGEMENT = "libnvidia-ml.so.1"
 _REDIRECTOR = "libwarpgauge-redirect.so"
 
 _HERE = Path(__file__).resolve().parent
+_OF_PYTORCH = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"  # which script.cpp stands in front of
 _ERROR_CODES = range(1000)
 # With -z now, no symbol is looked up in the middle of what the program times.
 _FLAGS = ("-std=c++17", "-shared", "-fPIC", "-pthread", "-fno-exceptions", "-w", "-Wl,--as-needed,-Bsymbolic,-z,now")
@@ -63,6 +66,21 @@ def libraries_for(*executables: Path) -> list[Path]:
     return found
 
 
+def library_like(real: Path) -> Path:
+    """A stand-in that has all the public functions of one of NVIDIA's libraries, under that file's name."""
+    key = cache.key_of("exports", toolchain.identity(real))
+    if (versions := cache.read(key)) is None:
+        cache.write(key, versions := exports_of(real))
+    return _library(real.name, versions)
+
+
+def management_library() -> Path:
+    """It has the functions that NVML's own Python bindings ask for."""
+    bindings = importlib.util.find_spec("pynvml")
+    assert bindings and bindings.origin
+    return _library(MANAGEMENT, {"": set(re.findall(r'Pointer\("(nvml\w+)"', Path(bindings.origin).read_text()))})
+
+
 @functools.cache
 def toolkit_file(*places: str) -> Path:
     root = toolchain.find_tool("nvcc").resolve().parent.parent
@@ -91,6 +109,14 @@ def _driver_exports() -> frozenset[str]:
     return frozenset(re.findall(r"(?<=CUDAAPI )cu[A-Z]\w+|\bcu[A-Z]\w+_v\d\b", header))
 
 
+@functools.cache
+def current_symbols() -> dict[str, str]:
+    """The symbol that cuda.h means by each of its functions' names."""
+    header = toolkit_file("include/cuda.h").read_text("latin-1")
+    renamed = re.findall(r"#define +(cu[A-Z]\w+) +(?:__CUDA_API_PT\w+\()?(cu[A-Z]\w+)", header)
+    return {name: name for name in _driver_exports()} | dict(renamed)
+
+
 def _library(soname: str, versions: Mapping[str, Collection[str]]) -> Path:
     exports = {version: sorted(names) for version, names in sorted(versions.items())}
     ingredients = soname, exports, toolchain.identity(toolchain.host_compiler()), toolchain.identity(_real_runtime())
@@ -114,7 +140,10 @@ def _compile(library: Path, exports: Mapping[str, list[str]]) -> None:
     command: list[str | Path] = [toolchain.host_compiler(), *_FLAGS, stubs, f"-Wl,-soname,{library.name}"]
     command += ["-I", _HERE, "-I", toolkit_file("include"), *_parts(library)]
     if exports:
-        nodes = (f"{version} {{ global: {'; '.join(listed)}; local: _Z*; }};\n" for version, listed in exports.items())
+        kept = f" {_OF_PYTORCH};" if library.name == RUNTIME else ""
+        nodes = (
+            f"{version} {{ global: {'; '.join(listed)};{kept} local: _Z*; }};\n" for version, listed in exports.items()
+        )
         (folder / "versions").write_text("".join(nodes))
         command += ["-Xlinker", f"--version-script={folder / 'versions'}"]
     if (compiled := toolchain.run([*command, "-o", library])).returncode:

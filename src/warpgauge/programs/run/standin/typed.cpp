@@ -9,21 +9,6 @@ namespace {
 
 cudaError_t invalid_value() { return ask("invalidValue"); }
 
-Word encode_tensor_map(Word first, ...) {
-    va_list rest;
-    va_start(rest, first);
-    Word result = warpgauge_forward("cuTensorMapEncodeTiled", first, rest);
-    va_end(rest);
-    return result;
-}
-
-cudaError_t entry_point(const char* call, const char* symbol, void** out, cudaDriverEntryPointQueryResult* status) {
-    if (!symbol || !out || strcmp(symbol, "cuTensorMapEncodeTiled")) return ask(call);
-    *out = (void*)encode_tensor_map;
-    if (status) *status = cudaDriverEntryPointSuccess;
-    return cudaSuccess;
-}
-
 struct ErrorText {
     int code;
     const char *name, *message;
@@ -91,18 +76,6 @@ extern "C" {
 const char* cudaGetErrorName(cudaError_t error) { return text_of(error).name; }
 
 const char* cudaGetErrorString(cudaError_t error) { return text_of(error).message; }
-
-cudaError_t cudaGetDriverEntryPoint(const char* symbol, void** out, unsigned long long,
-                                    cudaDriverEntryPointQueryResult* status) {
-    return entry_point("cudaGetDriverEntryPoint", symbol, out, status);
-}
-SAME_CALL(cudaGetDriverEntryPoint, cudaGetDriverEntryPoint_ptsz)
-
-cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** out, unsigned, unsigned long long,
-                                             cudaDriverEntryPointQueryResult* status) {
-    return entry_point("cudaGetDriverEntryPointByVersion", symbol, out, status);
-}
-SAME_CALL(cudaGetDriverEntryPointByVersion, cudaGetDriverEntryPointByVersion_ptsz)
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream) {
     if (pushed == most_configurations) return invalid_value();

@@ -5,7 +5,10 @@
 //
 // A function that is left as it is starts the real runtime, which asks the driver's stand-in for its functions. That
 // stops the program, so no work goes unseen.
+#include <limits.h>
 #include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <stdint.h>
 
 #include <algorithm>
@@ -110,6 +113,16 @@ void note_if_standin(const link_map& object) {
 extern "C" {
 
 unsigned la_version(unsigned version) { return std::min<unsigned>(version, LAV_CURRENT); }
+
+// A script may open one of NVIDIA's libraries by its path, which a preloaded stand-in would not hide.
+char* la_objsearch(const char* name, uintptr_t*, unsigned step) {
+    static const char* folder = getenv("WARPGAUGE_SCRIPT");
+    static char standin[PATH_MAX];
+    const char* slash = strrchr(name, '/');
+    if (!folder || !slash || step != LA_SER_ORIG) return const_cast<char*>(name);
+    snprintf(standin, sizeof standin, "%s%s", folder, slash);
+    return access(standin, F_OK) ? const_cast<char*>(name) : standin;
+}
 
 // The executable is mapped before the stand-ins, which are preloaded, so its turn comes when they have arrived.
 unsigned la_objopen(link_map* object, Lmid_t, uintptr_t*) {
