@@ -9,7 +9,7 @@
 constexpr int N = 4096;
 __constant__ int trips;
 __device__ int counter = 5;
-extern "C" int cublasSscal_v2(void*, int, const float*, float*, int);
+extern "C" int cublasCscal_v2(void*, int, const float*, float*, int);
 
 __global__ void fill(int* x, int first) { x[blockIdx.x * blockDim.x + threadIdx.x] = first + blockIdx.x * blockDim.x + threadIdx.x; }
 __global__ void add(const int* x, int* y, int wide, int high) { y[blockIdx.x * blockDim.x + threadIdx.x] = x[blockIdx.x * blockDim.x + threadIdx.x] + wide + high; }
@@ -119,7 +119,7 @@ int main(int argc, char** argv) {
     before<<<1, 32>>>(x, y);
     printf("%d\n", at(y + 5));
   } else if (name == "library") {
-    cublasSscal_v2(nullptr, N, nullptr, (float*)x, 1);
+    cublasCscal_v2(nullptr, N, nullptr, (float*)x, 1);
     at(x);
   } else if (name == "copies") {
     std::vector<char> host(16 << 20);

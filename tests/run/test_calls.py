@@ -96,7 +96,7 @@ def covered(folder):
 def process(folder):
     """Its libraries are gone once it is linked. Like NVIDIA's, cuBLAS has symbol versions and the driver has none."""
     libraries = {
-        folder / "libcublas.so.13": (["cublasCreate_v2", "cublasSscal_v2", "cublasGetStatusString"], True),
+        folder / "libcublas.so.13": (["cublasCreate_v2", "cublasCscal_v2", "cublasGetStatusString"], True),
         folder / "libcuda.so.1": (["cuGetErrorString"], False),
     }
     for path, (names, versioned) in libraries.items():
@@ -187,8 +187,8 @@ def test_threads_take_turns(covered):
 
 def test_calls_into_missing_libraries_are_counted_by_name(process, capfd):
     device, _ = passed(process, "libraries", timing_only=True)
-    assert device.tally.left_out == {"cublasSscal": 3, "cudaGetDriverEntryPointByVersion": 1}
-    assert device.words_left_out["cublasSscal"][3] == 0x1230
+    assert device.tally.left_out == {"cublasCscal": 3, "cudaGetDriverEntryPointByVersion": 1}
+    assert device.words_left_out["cublasCscal"][3] == 0x1230
     assert len(device.words_left_out["cudaGetDriverEntryPointByVersion"]) == 5  # as its header declares it
     assert capfd.readouterr().err == ""
 
@@ -225,13 +225,13 @@ def test_stopping_flushes_the_output_and_leaves_no_process(process, reason, tmp_
 
 def test_a_cache_folder_may_have_spaces_and_colons(process, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "my cache:1"))
-    assert passed(process, "libraries", timing_only=True)[0].tally.left_out["cublasSscal"] == 3
+    assert passed(process, "libraries", timing_only=True)[0].tally.left_out["cublasCscal"] == 3
 
 
 def test_imports_are_told_apart_from_other_symbols(covered, process):
     assert {"cudaMalloc", "__cudaRegisterFatBinary"} <= cuda_imports(covered.with_suffix(".o"))
     assert {name for name in cuda_imports(process) if not name.startswith("cuda")} == {
-        "cublasCreate_v2", "cublasSscal_v2", "cublasGetStatusString", "cuGetErrorString",
+        "cublasCreate_v2", "cublasCscal_v2", "cublasGetStatusString", "cuGetErrorString",
     }  # fmt: skip
     with pytest.raises(InputError, match="not a Linux executable"):
         cuda_imports(SOURCES / "check.h")

@@ -28,7 +28,11 @@ def launch(memory, target, source, number, cost, log=None):
     into, origin, second = memory.find(target), memory.find(source), memory.find(log or target)
 
     def run(data, _budget):
-        change(Region(target, SIZE).view(data[into.slot]), Region(source, SIZE).view(data[origin.slot]), number)
+        change(
+            Region(target, SIZE).view(data[into.slot], into.address),
+            Region(source, SIZE).view(data[origin.slot], origin.address),
+            number,
+        )
         if log:
             Region(log, SIZE).view(data[second.slot])[number % SIZE] = Region(target, SIZE).view(data[into.slot])[-1]
         return cost

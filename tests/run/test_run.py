@@ -129,7 +129,7 @@ def test_a_read_just_outside_a_buffer_is_a_warning():
 
 def test_a_library_call_is_named_and_its_buffer_is_stale():
     result, _ = run("library")
-    assert (dict(result.uncovered), result.stale[0].source) == ({"cublasSscal": 1}, "cublasSscal")
+    assert (dict(result.uncovered), result.stale[0].source) == ({"cublasCscal": 1}, "cublasCscal")
 
 
 def test_a_copy_takes_the_buss_time():

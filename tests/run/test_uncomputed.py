@@ -111,13 +111,13 @@ def test_calls_that_do_no_work_raise_no_doubt(capfd):
 
 def test_a_library_call_is_missing_from_the_total_and_its_results_are_not_read():
     result, out = run("scales")
-    assert (out, result.stopped, result.status, result.uncovered) == ("goes on", None, 1, {"cublasSscal": 1})
+    assert (out, result.stopped, result.status, result.uncovered) == ("goes on", None, 1, {"cublasCscal": 1})
     assert run("scales", timing_only=True)[0].status == 0
     result, out = run("scales", "and reads")
-    assert (out, "those of cublasSscal" in result.stopped) == ("goes on", True)
+    assert (out, "those of cublasCscal" in result.stopped) == ("goes on", True)
 
 
-@pytest.mark.parametrize(("name", "call"), [("dot", "cublasSdot"), ("batch", "cublasSgemmBatched")])
+@pytest.mark.parametrize(("name", "call"), [("dot", "cublasCdotu"), ("batch", "cublasCgemmBatched")])
 def test_results_that_no_argument_points_to_on_the_device_are_not_read_either(name, call):
     result, out = run(name)
     assert (out, call in result.stopped, result.status) == ("", True, 1)

@@ -14,9 +14,9 @@ int cublasCreate_v2(void**);
 int cublasSetStream_v2(void*, cudaStream_t);
 int cublasDestroy_v2(void*);
 const char* cublasGetStatusString(int);
-int cublasSscal_v2(void*, int, const float*, float*, int);
-int cublasSdot_v2(void*, int, const float*, int, const float*, int, float*);
-int cublasSgemmBatched(void*, int, int, int, int, int, const float*, float**, int, float**, int, const float*, float**,
+int cublasCscal_v2(void*, int, const float*, float*, int);
+int cublasCdotu_v2(void*, int, const float*, int, const float*, int, float*);
+int cublasCgemmBatched(void*, int, int, int, int, int, const float*, float**, int, float**, int, const float*, float**,
                        int, int);
 }
 
@@ -134,7 +134,7 @@ int main(int argc, char** argv) {
         printf("%g\n", read(x)[0]);
         cublasDestroy_v2(blas);
     } else if (name == "scales") {
-        cublasSscal_v2(blas, N, &scale, x, 1);
+        cublasCscal_v2(blas, N, &scale, x, 1);
         twos<<<1, 32>>>(x);
         puts("goes on");
         if (argc > 2) printf("%g\n", read(x + 40)[0]);
@@ -142,10 +142,10 @@ int main(int argc, char** argv) {
         float** table = allocate<float*>(1);
         cudaMemcpy(table, &x, sizeof x, cudaMemcpyHostToDevice);
         x = y;  // so that no register still holds it
-        cublasSgemmBatched(blas, 0, 0, 4, 4, 4, &scale, table, 4, table, 4, &scale, table, 4, 1);
+        cublasCgemmBatched(blas, 0, 0, 4, 4, 4, &scale, table, 4, table, 4, &scale, table, 4, 1);
         printf("%g\n", read(read(table)[0])[0]);
     } else if (name == "dot") {
-        cublasSdot_v2(blas, N, x, 1, y, 1, &scale);
+        cublasCdotu_v2(blas, N, x, 1, y, 1, &scale);
         printf("%g\n", scale);
     } else if (name == "fills_the_card") {
         size_t free, total;

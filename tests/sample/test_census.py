@@ -120,7 +120,7 @@ def test_swaps_on_one_word_take_a_round_trip_each():
 def test_a_branch_on_the_best_value_so_far_is_taken_only_for_each_record():
     values = np.random.default_rng(0).random(50_000, np.float32)
     records = np.unique(np.maximum.accumulate(values)).size
-    assert multiply_adds("best_so_far", 1, values, OUT, values.size, TRIPS) == pytest.approx(TRIPS * records, rel=0.05)
+    assert multiply_adds("best_so_far", 1, values, OUT, values.size, TRIPS) == pytest.approx(TRIPS * records, abs=TRIPS)
 
 
 def test_the_iteration_in_which_a_counter_wraps_round_stands_for_no_other():

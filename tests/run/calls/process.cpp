@@ -7,7 +7,7 @@
 
 extern "C" {
 int cublasCreate_v2(void** handle);
-int cublasSscal_v2(void* handle, int n, const float* alpha, float* x, int step);
+int cublasCscal_v2(void* handle, int n, const float* alpha, float* x, int step);
 const char* cublasGetStatusString(int status);
 int cuGetErrorString(int error, const char** text);
 }
@@ -16,7 +16,7 @@ void libraries() {
     void* handle = nullptr;
     const char* text = nullptr;
     CHECK(!cublasCreate_v2(&handle) && handle);
-    for (int i = 0; i < 3; i++) CHECK(!cublasSscal_v2(handle, 1, nullptr, (float*)0x1230, 1));
+    for (int i = 0; i < 3; i++) CHECK(!cublasCscal_v2(handle, 1, nullptr, (float*)0x1230, 1));
     CHECK(strlen(cublasGetStatusString(1)) && !cuGetErrorString(1, &text) && strlen(text));
     OK(cudaFreeArray((cudaArray_t)0x4560));
     FAILS(NotSupported, cudaGetDriverEntryPointByVersion("cuInit", &handle, 13000, 0));

@@ -24,6 +24,7 @@ _LOCAL_REQUEST = 5  # beside its sectors, since it goes lane by lane
 
 _COPIED_BYTES_PER_UNIT = 4
 _FREE_COPY_BYTES = 1 << 20
+_NUMPY_FLOPS_PER_UNIT = 60
 
 # A prediction's work is in the emulator's units, of which one core does about 25 million a second.
 _PREDICTION_WORK = 25
@@ -62,6 +63,11 @@ def cost_of_block(prediction: Prediction, counts: np.ndarray, blocks: int) -> Co
 def cost_of_copy(size_bytes: int) -> int:
     """Of one that keeps a buffer's old contents."""
     return max(size_bytes - _FREE_COPY_BYTES, 0) // _COPIED_BYTES_PER_UNIT
+
+
+def cost_of_arrays(size_bytes: int, flops: float) -> int:
+    """Of a library call's results, which NumPy computes."""
+    return int(size_bytes / _COPIED_BYTES_PER_UNIT + flops / _NUMPY_FLOPS_PER_UNIT)
 
 
 def cost_of_predictions(work: int) -> int:

@@ -77,10 +77,11 @@ def _timeline(result: ProgramPrediction) -> Iterator[Block]:
         time = f"{percent(x.share)} of {duration(x.time_us)}" if schedule.is_sliced else duration(x.time_us)
         details = f"{hover_name(x.name)}\n{kind}, {time}".strip()
         boxes.append(Box(kind, x.row, x.start_us / 1e6, x.time_us / 1e6, x.name, details, floor, ceiling))
+    host = "a host that takes no time between its calls" if result.host_time_us is None else "this machine as the host"
     yield boxes_chart(
         "What runs when",
-        "As predicted for a host that takes no time between its calls. Work that shares the GPU takes longer here "
-        "than in the tables. Drag to zoom in, and double-click to return.",
+        f"As predicted for {host}. Work that shares the GPU takes longer here than in the tables. Drag to zoom in, and "
+        "double-click to return.",
         boxes,
         _COLOURS,
         xaxis=axis("Seconds from the start", range=[0, result.total_time_us / 1e6]),

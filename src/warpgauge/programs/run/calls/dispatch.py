@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cuda.bindings.runtime import cudaError_t
 
 from warpgauge.programs.run.calls.runtime import Runtime
-from warpgauge.programs.run.calls.table import BATCH_RULES, TABLE, call, require
+from warpgauge.programs.run.calls.table import BATCH_RULES, TABLE, NotCovered, Status, call, require
 from warpgauge.programs.run.calls.uncovered import answer_uncovered
 from warpgauge.programs.run.memory import Halt, Refused
 from warpgauge.programs.run.standin.batch import Batched, Rule, calls_in
@@ -19,6 +19,7 @@ from warpgauge.programs.run.standin.channel import Call
 _EXPORTED = re.compile(r"(.*?)(?:_v(\d))?(_ptsz|_ptds)?")
 _OF_DRIVER = re.compile(r"cu[A-Z]")
 _WORKS_BEFORE_INIT = ("cuInit", "cuDriverGetVersion", "cuGetErrorName", "cuGetErrorString", "cuGetProcAddress")
+_STARTS_NOTHING = ("__", "nvml", "tensorsChanged", "endOfScript")  # nvcc's generated code makes the first before main()
 _FINDS_CONTEXT_BY_HANDLE = re.compile(r"cu(Stream|Event)(?!Create)\w+|\w+Async")
 # Once one of these has succeeded, a launch that was accepted before it is still accepted, and goes to the same stream.
 _KEEPS_PERMITS = re.compile(
@@ -53,10 +54,9 @@ def answer(runtime: Runtime, exported: str, words: Sequence[int], thread: int) -
         runtime.mailbox.withdraw_permits()
     try:
         _enter(runtime, call)
-        if not call.is_covered:
-            return Answer(answer_uncovered(runtime, call.name, words))
-        entry = TABLE[call.name]
-        return Answer(entry.function(runtime, *entry.arguments(words)) or 0)
+        return Answer(_result(runtime, call, words))
+    except Status as status:
+        return Answer(status.code)
     except Refused as refusal:
         runtime.mailbox.withdraw_permits()
         if refusal.error.startswith("StreamCapture"):  # the graph's work will be missing, so the report says why
@@ -64,6 +64,17 @@ def answer(runtime: Runtime, exported: str, words: Sequence[int], thread: int) -
         error = _DRIVER_ERRORS.get(refusal.error, refusal.error) if call.is_of_driver else refusal.error
         code = int(getattr(cudaError_t, f"cudaError{error}"))
         return Answer(code) if call.is_of_driver else Answer(code, code)
+
+
+def _result(runtime: Runtime, call: _Call, words: Sequence[int]) -> int:
+    pointers: Sequence[int] = ()
+    if call.is_covered:
+        entry = TABLE[call.name]
+        try:
+            return entry.function(runtime, *entry.arguments(words)) or 0
+        except NotCovered as variant:
+            pointers = variant.pointers
+    return answer_uncovered(runtime, call.name, pointers or words)
 
 
 def answer_script(runtime: Runtime, call: Call) -> tuple[Answer, float]:
@@ -136,9 +147,7 @@ def _enter(runtime: Runtime, call: _Call) -> None:
         require(runtime.is_initialized or not call.is_covered or call.name in _WORKS_BEFORE_INIT, "InitializationError")
         if needs_context and not _FINDS_CONTEXT_BY_HANDLE.fullmatch(call.name):
             require(runtime.thread.contexts, "DeviceUninitialized")
-    elif not call.name.startswith(
-        ("__", "nvml", "tensorsChanged", "endOfScript")
-    ):  # the first come from nvcc's generated code, before main()
+    elif not call.name.startswith(_STARTS_NOTHING):
         runtime.is_initialized = True
         if needs_context or not call.is_covered:  # libraries use the runtime too
             runtime.use_primary_context()

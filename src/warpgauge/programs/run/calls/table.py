@@ -28,6 +28,20 @@ class Entry(NamedTuple):
         ]
 
 
+class Status(Exception):
+    """A library would return this code of its own."""
+
+    def __init__(self, code: int) -> None:
+        self.code = code
+
+
+class NotCovered(Exception):
+    """The call is covered, but not with these arguments. `pointers` are those that it was given in descriptors."""
+
+    def __init__(self, *pointers: int) -> None:
+        self.pointers = pointers
+
+
 TABLE: dict[str, Entry] = {}
 # The calls that a script need not wait for, apart from launches. Their names are as in `TABLE`.
 BATCH_RULES: dict[str, Rule] = {}
@@ -57,6 +71,11 @@ def call_with_async(*names: str) -> Callable[[_Answer], _Answer]:
         return function
 
     return add
+
+
+def float_words(words: Sequence[int]) -> list[bytes]:
+    """The registers of a call's first two floating-point arguments, from its `*words`. See channel.h."""
+    return [x.to_bytes(8, "little") for x in words[-2:]]
 
 
 def require(condition: object, error: str = "InvalidValue") -> None:

@@ -45,7 +45,8 @@ _ONLY_TUNES = re.compile(r"cudaStreamSetAttribute|cudaCtxResetPersistingL2Cache|
 # All that they write is in the device's memory, and their arguments point to it.
 _WORKS_ON_DEVICE = re.compile(
     rf"cublas([SDCZH]|[HT]S[HST])({_BLAS_ROUTINES})(Ex)?((Strided)?Batched)?(_v2)?(_64)?"
-    r"|cublas(Gemm((Strided)?Batched)?|Axpy|Scal|Copy|Swap)Ex(_64)?|cublasLtMatmul|cublasSet(Vector|Matrix)(Async)?"
+    r"|cublas(Gemm((Strided)?Batched)?|Axpy|Scal|Copy|Swap)Ex(_64)?|cublasLtMatmul|cudnnBackendExecute"
+    r"|cublasSet(Vector|Matrix)(Async)?"
     r"|cufftExec\w+|cufftXtExec|curandGenerate\w*|cudnn(?!Get|Find)\w+(Forward|Backward)\w*|cudnn(Add|Op|Set)Tensor"
     r"|nccl(AllReduce|AllGather|Broadcast|Bcast|Reduce|ReduceScatter)|cudaMemcpy(2D)?(To|ArrayTo)Array(Async)?"
 )
@@ -108,6 +109,8 @@ def _store_handle(runtime: Runtime, out: int) -> None:
 @functools.cache
 def _argument_count(name: str) -> int | None:
     """From its header, if that is installed. A stale word past the last argument could pass for a buffer."""
+    if name in ("cublasLtMatmul", "cudnnBackendExecute"):  # their pointers come from descriptors
+        return None
     family = re.split("[^a-z]", name)[0]
     for header in sorted(toolkit_file("include").glob(_HEADERS.get(family, f"{family}*.h"))) if family else ():
         if declared := re.search(rf"API\s+{re.escape(name)}(?:_v\d)?\s*\(([^;{{]*)\);", header.read_text("latin-1")):

@@ -273,10 +273,12 @@ Word answer_to(Call& call) {
 
 extern "C" {
 
-Word warpgauge_forward(const char* name, Word first, va_list rest) {
+Word warpgauge_forward(const char* name, Word first, va_list rest, double real, double next_real) {
     Call call = {{}, {first}};
     strncpy(call.name, name, sizeof call.name - 1);
-    for (int i = 1; i < call_words; i++) call.words[i] = va_arg(rest, Word);
+    for (int i = 1; i < call_words - 2; i++) call.words[i] = va_arg(rest, Word);
+    memcpy(&call.words[call_words - 2], &real, sizeof real);
+    memcpy(&call.words[call_words - 1], &next_real, sizeof next_real);
     return answer_to(call);
 }
 

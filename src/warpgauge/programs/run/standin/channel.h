@@ -36,16 +36,19 @@ cudaError_t ask(const char* name, Words... words) {
     return cudaError_t(answer_to(call));
 }
 
-extern "C" Word warpgauge_forward(const char* name, Word first, va_list rest);
+extern "C" Word warpgauge_forward(const char* name, Word first, va_list rest, double real, double next_real);
 
 // On Linux, x86-64 and AArch64 both pass integers and pointers to a variadic function as to any other, so one
 // definition fits every signature. Words past the last argument are whatever the registers and the stack held.
+// Floating-point arguments have registers of their own, wherever they stand. The first two become the last two words.
 // It is weak, so that a typed definition can replace it.
-#define FORWARD(name)                                        \
-    extern "C" [[gnu::weak]] Word name(Word first, ...) {    \
-        va_list rest;                                        \
-        va_start(rest, first);                               \
-        Word result = warpgauge_forward(#name, first, rest); \
-        va_end(rest);                                        \
-        return result;                                       \
+#define FORWARD(name)                                                                  \
+    extern "C" [[gnu::weak]] Word name(double real, double next_real, Word first, ...) { \
+        va_list rest;                                                                  \
+        va_start(rest, first);                                                         \
+        Word result = warpgauge_forward(#name, first, rest, real, next_real);          \
+        va_end(rest);                                                                  \
+        return result;                                                                 \
     }
+
+#define CALL_FORWARDED(name, ...) name(0.0, 0.0, __VA_ARGS__)

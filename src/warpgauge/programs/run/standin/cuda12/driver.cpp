@@ -3,4 +3,6 @@
 
 FORWARD(cuCtxCreate_v4)
 
-extern "C" Word cuCtxCreate_v2(Word out, Word flags, Word device) { return cuCtxCreate_v4(out, nullptr, flags, device); }
+extern "C" Word cuCtxCreate_v2(Word out, Word flags, Word device) {
+    return CALL_FORWARDED(cuCtxCreate_v4, out, nullptr, flags, device);
+}

@@ -40,7 +40,7 @@ cudaError_t launch_error(cudaError_t error, dim3 grid, dim3 block) {
     if (error != cudaErrorInvalidValue) return error;
     bool is_possible = fits(grid, cudaDevAttrMaxGridDimX) && fits(block, cudaDevAttrMaxBlockDimX) &&
                        block.x * block.y * block.z <= unsigned(attribute(cudaDevAttrMaxThreadsPerBlock));
-    return is_possible ? error : cudaError_t(invalidConfiguration(0));
+    return is_possible ? error : cudaError_t(CALL_FORWARDED(invalidConfiguration, 0));
 }
 
 cudaMemLocation location_of(int device) {
