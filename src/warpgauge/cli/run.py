@@ -22,6 +22,7 @@ The program is stopped before it reads a result that was not computed.
 Examples:
   warpgauge run app.cu -- 1024 input.txt
   warpgauge run main.cpp kernels.cu -I include -o captures
+  warpgauge run train.py --gpu h200 --timing-only
   warpgauge run --gpu h200 -- build/app 1024"""
 
 
@@ -41,7 +42,7 @@ def run(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="FILE... [-- ARGS...] | -- COMMAND...", help="Sources or one executable, or else a command."
+            metavar="FILE... [-- ARGS...] | -- COMMAND...", help="Sources, an executable, a Python script or a command."
         ),
     ] = None,
     budget: Annotated[

@@ -27,6 +27,7 @@ OVER_BUDGET = "the budget"
 # keep their inputs, which must not have more than so many bytes.
 _WORTH_PARTING = 4
 _MOST_PARTED_BYTES = 2 << 30
+_MOST_GUESSED_COST, _MOST_GUESSED_BYTES, _MOST_GUESSED_INPUT_BYTES = 100_000, 4096, 1 << 28
 _SPARED_PARTS = 8  # of the least that is left of the budget
 
 
@@ -71,6 +72,7 @@ class Contents(msgspec.Struct, eq=False, weakref=True):
     serial: int = msgspec.field(default_factory=_next_serial)
     readers: Readers = msgspec.field(default_factory=Readers)  # that still need them as they are
     printed: bytes = b""  # by the kernel that made them
+    is_guess: bool = False  # if they are stale: whether they were computed all the same, from stale contents
 
     @property
     def stale_or_serial(self) -> int:
@@ -112,7 +114,11 @@ class Step(msgspec.Struct, eq=False, weakref=True):
 
 class Executor:
     def __init__(self, budget: int, least_left: int = 0) -> None:
-        """With `least_left`, the budget is never spent below that, so that cheap results can always be had."""
+        """With `least_left`, the budget is never spent below that, so that cheap results can always be had.
+
+        Tiny steps then run on stale contents too, so that a flag such as "ended, or long enough" still turns true.
+        """
+        self.is_guessing = False  # whether the step in hand is such a one
         self.budget = self.left = budget
         self._least_left = min(least_left, budget)
         self.meter = Meter()
@@ -155,9 +161,15 @@ class Executor:
             contents.readers.add(step)
             if contents.step and (len(writes) == 1 or slot in step.reads):
                 step.least_cost = max(step.least_cost, step.cost + contents.step.least_cost)
-        if step.cost and (step.missing() or step.least_cost > self.left):
+        if step.cost and (step.missing() or step.least_cost > self.left) and not self._guesses(step):
             self.abandon(step, OVER_BUDGET)
         return outputs
+
+    def _guesses(self, step: Step) -> bool:
+        if not self._least_left or step.cost > _MOST_GUESSED_COST:
+            return False
+        is_small = any(step.inputs[slot].data.size <= _MOST_GUESSED_BYTES for slot in step.writes)
+        return is_small and sum(x.data.size for x in step.inputs.values()) <= _MOST_GUESSED_INPUT_BYTES
 
     def settle(self, *wanted: Contents) -> None:
         """Afterwards they are no longer pending, but may be stale."""
@@ -197,6 +209,7 @@ class Executor:
             contents.given = computed.given
             contents.stale = computed.stale
             contents.printed = computed.printed
+            contents.is_guess = computed.is_guess
             for reader in computed.readers:
                 contents.readers.add(reader)
 
@@ -207,7 +220,7 @@ class Executor:
         self.meter.begin(cost)
         for step in sorted(steps, key=lambda x: x.serial):
             is_ready = not any(x.step for x in step.inputs.values())
-            if is_ready and (not step.cost or (affordable and not step.missing())):
+            if is_ready and (not step.cost or (affordable and not step.missing()) or self._guesses(step)):
                 self._run(step)
             elif step.missing() or step.least_cost > self._least_left / _SPARED_PARTS or step in needed:
                 self.abandon(step, OVER_BUDGET)
@@ -238,6 +251,7 @@ class Executor:
                     data[slot][:] = old.data
                     self.charge(cost_of_copy(old.data.size))
         self.meter.begin_step(step.cost)
+        self.is_guessing = bool(self._least_left and step.missing())
         try:
             self.left -= step.run(data, self.left)
         except Abandoned as abandoned:
@@ -248,8 +262,11 @@ class Executor:
         finally:
             for _, contents in step.live_outputs() if self.meter.printed else ():
                 contents.printed = self.meter.printed
+        copied = (step.inputs[slot] for slot in step.reads if not step.cost)
+        is_guess = bool(self._least_left) and all(x.is_guess or not x.stale for x in copied)
         for slot, contents in step.live_outputs():
             contents.data, contents.given = data[slot], True
+            contents.is_guess = is_guess
         return self._finish(step, step.missing())
 
     def _finish(self, step: Step, missing: Mapping[str, str]) -> None:

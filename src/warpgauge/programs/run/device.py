@@ -15,7 +15,7 @@ from warpgauge.engine.sample import l2_contents
 from warpgauge.gpu.records import Gpu
 from warpgauge.kernel.fatbin import cubins_in
 from warpgauge.launch.records import ELEMENT_BYTES, MAX_BUFFER_BYTES, Launch
-from warpgauge.programs.run import library_calls
+from warpgauge.programs.run import library_calls, remembered
 from warpgauge.programs.run.capture_folder import CaptureFolder
 from warpgauge.programs.run.contents import Abandoned, Contents, Executor
 from warpgauge.programs.run.execution import Faulted, execute
@@ -145,7 +145,7 @@ class Device:
         # After a fault, the wait that ends this copy fails, which tells the host that it has no results.
         if not self._unreported_error:
             self.handover.to_host(contents.stale, size_bytes=data.size)
-            if contents.stale:
+            if contents.stale and not contents.is_guess:
                 data = self._placeholder(allocation, region, data)
         self._copied(TO_HOST, region, queue, pinned, waits or not pinned)
         return data
@@ -230,7 +230,7 @@ class Device:
             self.handover.to_host(stale, size_bytes=allocation.size_bytes if allocation and allocation.is_small else 0)
             if allocation and allocation.pool:
                 self._show_placeholders_in(allocation.pool, allocation.contents)
-            elif allocation and stale:
+            elif allocation and stale and not allocation.contents.is_guess:
                 self._show_placeholder(allocation)
         if unchecked and not self.handover.timing_only:
             self.handover.to_host(unchecked, "learn whether kernels print, fault or fail an assertion, from results")
@@ -301,11 +301,12 @@ class Device:
         self.handover.note(call.missing, launch.kernel.name)
         self.handover.note_prediction()
         paid = cost_of_predictions(self.ledger.prediction_work)
-        exhibit = self.ledger.predict(history, entry, launch, warm)
+        key = remembered.key_of(call, self.gpu, warm) if self.is_script and not self._folder else None
+        exhibit = self.ledger.predict(history, entry, launch, warm, cache_key=key)
         self._executor.charge(cost_of_predictions(self.ledger.prediction_work) - paid)
-        if not (exhibit and (sample := entry.own)):
+        if not (sample := entry.own):
             return None
-        for slot in filterfalse(is_tensor, call.reach.steering) if self._advises else ():
+        for slot in filterfalse(is_tensor, call.reach.steering) if self._advises and exhibit else ():
             self.memory.allocations[slot].contents.readers.add(exhibit)
         if self._folder:
             sample.capture = str(
@@ -319,7 +320,7 @@ class Device:
         except Faulted as faulted:
             if self.memory.is_beyond_emulator(faulted.address, data):
                 raise Abandoned("It uses memory that it could not be followed to.", faulted.spent) from None
-            if not self.handover.stale_reads:  # else a placeholder may have led it astray
+            if not (self.handover.stale_reads or self._executor.is_guessing):  # else stale values may have misled it
                 self._unreported_error = self._unreported_error or STICKY_ERRORS[faulted.fault]
                 self.tally.faults[f"{launch.kernel.name} faults, as on the GPU. {faulted.reason}"] = None
             raise

@@ -173,14 +173,15 @@ class History:
             return False
         return predictions < _AMPLE_PREDICTIONS or repeats >= _FREQUENT_SHARE * self.launches
 
-    def add(self, entry: Entry, sample: Sample, case: Case) -> Exhibit:
+    def add(self, entry: Entry, sample: Sample, simulated: int) -> None:
         expected_us = self.time_us(entry) if self._alike(entry) else None
         agrees = expected_us is not None and abs(expected_us / sample.prediction.time_us - 1) < _AGREEMENT
         self._agreeing, entry.own = self._agreeing + 1 if agrees else 0, sample
         sample.sizes, sample.measured_us = entry.sizes, entry.measured_us
         self.samples.append(sample)
-        runs = case.scenario.trace.sm_blocks.execution.runs
-        self._simulated += int((runs["end"] - runs["start"]).sum())
+        self._simulated += simulated
+
+    def show(self, entry: Entry, case: Case) -> Exhibit:
         self.exhibits = [*filter(None, [self.costliest()]), Exhibit(entry, case)]
         return self.exhibits[-1]
 

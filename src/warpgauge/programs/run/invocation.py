@@ -1,6 +1,7 @@
 """One launch by a program: the allocations that it uses, and the `Launch` that the predictor or the emulator gets."""
 
 import functools
+import hashlib
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
@@ -39,6 +40,7 @@ Execute = Callable[[Launch, Cost, Mapping[int, np.ndarray], int], int]
 _VERDICT = -1  # in place of a slot: whether the launch ends without a fault
 _PROBE_BUDGET = 50_000
 _MOST_BINDINGS = 1024  # that are remembered for a kernel
+_LARGEST_TABLE_BYTES = 1 << 20  # of a tensor that holds pointers
 _PADDING = bytes(3)  # the last parameter may be narrower than the word in which it is read
 _MIDDLE_QUARTERS = (1, 2)  # of a slot's region, in which its buffer and the pointers near it lie
 
@@ -80,6 +82,7 @@ class LoadedKernel:
         self.probed: dict[Hashable, int] = {}  # a block's instructions, by what steers it
         self._bound: dict[Hashable, Binding] = {}  # by where the pointers point
         self._bound_at = -1  # they hold as long as the memory's `slot_changes` is this
+        self.has_lines = any(x.line for x in kernel.instructions)
         self._has_constants = any(x.bank is not None for x in kernel.symbols)
         self._constants = self._constants_with({}, ())
 
@@ -95,15 +98,17 @@ class LoadedKernel:
         """Finds the allocations that a launch uses, and takes the host's changes to them."""
         memory = self.memory
         words = self.signature.wide_parameters.unpack_from(parameters) + constants.wide_words
-        unaligned = tuple(unaligned_slots(parameters)) if self.signature.has_structs else ()
+        has_structs = self.signature.has_structs and not memory.tensors.sizes
+        unaligned = tuple(unaligned_slots(parameters)) if has_structs else ()
         if self._bound_at != memory.slot_changes or len(self._bound) > _MOST_BINDINGS:
             self._bound_at = memory.slot_changes
             self._bound.clear()
         key = tuple([word >> (REGION_BITS - 2) for word in words]), unaligned, constants.slots
+        binding: Binding | None
         if memory.tensors.sizes:  # a framework aligns its pointers, and its structs are full of old bytes
             pointees = tuple([memory.tensors.at(word) or _slot_at(word >> (REGION_BITS - 2)) for word in words])
             binding = self._binding(self._reach(pointees, (), constants.slots))
-        elif not (binding := self._bound.get(key)):  # type: ignore[assignment]
+        elif not (binding := self._bound.get(key)):
             binding = self._binding(self._reach(map(_slot_at, key[0]), unaligned, constants.slots))
             if not binding.reach.loads_pointers:
                 self._bound[key] = binding
@@ -121,13 +126,17 @@ class LoadedKernel:
         seen = frozenset[int]()
         while reach.loads_pointers and (unseen := self.needed_by(reach) - seen):
             seen |= unseen
-            for allocation in [allocations[slot] for slot in sorted(unseen)]:
+            for allocation in [allocations[slot] for slot in sorted(unseen) if self._may_hold_pointers(slot)]:
                 memory.take_from_host([allocation])
                 memory.known(allocation)
                 if not (pointed_to := memory.pointed_to_by(allocation)) <= reachable:
                     reachable |= pointed_to
             reach = reach_of(self.signature, pointees, reachable)
         return reach
+
+    def _may_hold_pointers(self, slot: int) -> bool:
+        """A pointer that is missed shows when the kernel is executed. Searching a whole model is too slow."""
+        return not is_tensor(slot) or self.memory.allocations[slot].size_bytes <= _LARGEST_TABLE_BYTES
 
     def needed_by(self, reach: Reach) -> frozenset[int]:
         """What is computed for a prediction. Floats mostly steer only to rare paths, which timing alone can spare."""
@@ -187,14 +196,26 @@ class Invocation:
         """As `identity`, wherever its tensors lie. A model's layers make the same launches on different ones."""
         signature = self.loaded.signature
         memory = self.loaded.memory
-        words: Hashable = tuple(
-            x if is_number else x % LINE_BYTES for x, is_number in zip(self._numbers, self.reach.is_number, strict=True)
-        )
+        words: Hashable = self._steering_words()
         sizes = sorted(memory.allocations[slot].size_bytes for slot in self.reach.touched)
         if signature.uses.steering_words is None:  # which may be a list of tensors, with old bytes after its end
             words = words, sum(sizes).bit_length()
         known = (memory.allocations[slot].contents for slot in sorted(self.loaded.needed_by(self.reach)))
         return self.loaded.kernel, self.shape, words, len(sizes), *(x.stale_or_serial for x in known)
+
+    def fingerprint(self) -> Hashable:
+        """As `likeness` with the tensors' places, in terms that hold in the next run too. After `for_prediction`."""
+        allocations = self.loaded.memory.allocations
+        places = [(slot, allocations[slot].size_bytes) for slot in sorted(self.reach.touched)]
+        known = (allocations[slot].contents for slot in sorted(self.loaded.needed_by(self.reach)))
+        contents = [x.given and hashlib.sha256(x.data.data).hexdigest() for x in known]
+        banks = sorted(self._constants.banks.items())
+        return self.loaded.kernel.digest, self.shape, self._steering_words(), banks, places, contents
+
+    def _steering_words(self) -> tuple[int, ...]:
+        """Of a pointer, only its alignment."""
+        pairs = zip(self._numbers, self.reach.is_number, strict=True)
+        return tuple(x if is_number else x % LINE_BYTES for x, is_number in pairs)
 
     def magnitudes(self) -> list[int]:
         """Of each number that steers it. A pointer has none."""

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from warpgauge.base.errors import InputError
+from warpgauge.engine.advise.case import Case
 from warpgauge.engine.emulate.faults import FAULTS_ON_GPU, KernelFault
 from warpgauge.engine.emulate.machine import work_so_far
 from warpgauge.engine.libraries.records import Work
@@ -19,12 +20,14 @@ from warpgauge.engine.pipeline import estimate_launch
 from warpgauge.engine.sample import l2_contents
 from warpgauge.engine.sample.records import CachedRange
 from warpgauge.gpu.records import Gpu
+from warpgauge.kernel import cache
 from warpgauge.launch.checks import check_launch
 from warpgauge.launch.records import Launch
 from warpgauge.programs.run.cached_ranges import CachedRanges
 from warpgauge.programs.run.history import Entry, Exhibit, History, Sample
 from warpgauge.programs.run.prices import cost_of_block
 from warpgauge.programs.run.records import CopyTotal, Schedule, StepTotal
+from warpgauge.programs.run.remembered import Predicted
 from warpgauge.programs.run.schedule import ScheduleKeeper
 from warpgauge.programs.run.sharing import plain_demand
 from warpgauge.programs.run.steps import Piece, StepFinder
@@ -131,27 +134,34 @@ class Ledger:
         return self.histories[kernel]
 
     def predict(
-        self, history: History, entry: Entry, launch: Launch, warm: l2_contents.InitialL2, budget: int | None = None
-    ) -> Exhibit | None:
-        """A failure goes into the history."""
+        self, history: History, entry: Entry, launch: Launch, warm: l2_contents.InitialL2, budget: int | None = None,
+        cache_key: str | None = None,
+    ) -> Exhibit | None:  # fmt: skip
+        """A failure goes into the history. With a `cache_key`, the prediction is remembered, and gives no exhibit."""
         self.predictions += 1
-        work_before = work_so_far.get()
-        try:
-            check_launch(self.gpu.limits, launch)
-            case = estimate_launch(launch, self.gpu, warm, budget)
-        except InputError as error:
-            history.failures.append(str(error))
-            history.has_faulted |= isinstance(error, KernelFault)
-            return None
-        finally:
-            history.work += work_so_far.get() - work_before
-            self.prediction_work += work_so_far.get() - work_before
-        prediction = describe(case.baseline, "warm" if warm else "cold")
-        history.has_faulted |= any(FAULTS_ON_GPU in warning for warning in prediction.warnings)
-        trace = case.scenario.trace
-        cost = cost_of_block(prediction, trace.counts, launch.blocks)
-        sample = Sample(prediction, launch.blocks, entry.ordinal, trace.footprint.left_in_l2, cost)
-        return history.add(entry, sample, case)
+        case = None
+        if not (found := cache.read(cache_key) if cache_key else None):
+            work_before = work_so_far.get()
+            try:
+                check_launch(self.gpu.limits, launch)
+                case = estimate_launch(launch, self.gpu, warm, budget)
+            except InputError as error:
+                history.failures.append(str(error))
+                history.has_faulted |= isinstance(error, KernelFault)
+                self._count_work(history, work_so_far.get() - work_before)
+                return None
+            found = _predicted(case, launch, bool(warm), work_so_far.get() - work_before)
+            if cache_key:
+                cache.write(cache_key, found)
+        self._count_work(history, found.work)
+        history.has_faulted |= any(FAULTS_ON_GPU in warning for warning in found.prediction.warnings)
+        sample = Sample(found.prediction, launch.blocks, entry.ordinal, found.left_in_l2, found.block_cost)
+        history.add(entry, sample, found.simulated)
+        return history.show(entry, case) if case and not cache_key else None
+
+    def _count_work(self, history: History, work: int) -> None:
+        history.work += work
+        self.prediction_work += work
 
     def compute(self, time_us: float) -> None:
         """It is rounded, so that few events differ."""
@@ -237,3 +247,11 @@ class Ledger:
         gap_us = 0 if event.queue.in_graph else max(self.gpu.bus.queued_us - self.gpu.dispatch.queued_floor_us, 0)
         demand = plain_demand(time.time_us + time.kernels * gap_us, (("dram", 1.0),))
         timeline.launch(demand, event.queue, event.name, time.host_us)
+
+
+def _predicted(case: Case, launch: Launch, is_warm: bool, work: int) -> Predicted:
+    prediction = describe(case.baseline, "warm" if is_warm else "cold")
+    trace = case.scenario.trace
+    runs = trace.sm_blocks.execution.runs
+    cost = cost_of_block(prediction, trace.counts, launch.blocks)
+    return Predicted(prediction, trace.footprint.left_in_l2, cost, int((runs["end"] - runs["start"]).sum()), work)

@@ -94,6 +94,8 @@ def _kernel(history: History, advice: bool, is_costly: bool, is_script: bool) ->
         # A framework's own kernels come without source lines, and its users cannot change them.
         is_costly &= not is_script or any(x.line for x in exhibit.case.scenario.trace.launch.kernel.instructions)
         example = with_details(exhibit.case, exhibit.entry.own.prediction, advice and is_costly, listing=is_costly)
+    elif predicted := [(x.count * x.own.prediction.time_us, x.own.prediction) for x in entries if x.own]:
+        example = max(predicted, key=lambda pair: pair[0])[1]
     # Those of its other launches differ only in their numbers.
     warnings = {" ".join(x.split()[:5]): x for sample in history.samples for x in sample.prediction.warnings}
     if history.is_thinned:

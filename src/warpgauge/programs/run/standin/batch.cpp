@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <iterator>
 #include <string_view>
 #include <unordered_map>
 
@@ -87,6 +88,22 @@ bool put_by_rule(const Call& call, const uint32_t* rule) {
     return true;
 }
 
+// cuDNN's latest variant pack. Those of its pointers that are the host's lead to numbers, such as attention's scale.
+Word pack, pack_pointers[64], pack_size;
+
+void note_pack(const uint64_t* words) {
+    constexpr uint32_t data_pointers = 1001;  // CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS
+    if (uint32_t(words[1]) != data_pointers) return;
+    pack = words[3] <= std::size(pack_pointers) && words[4] ? words[0] : 0;
+    if (pack) memcpy(pack_pointers, (void*)words[4], (pack_size = words[3]) * sizeof(Word));
+}
+
+bool put_pack(Word handle) {
+    put(Word(0));
+    auto put_number = [](Word pointer) { return put_copy(pointer, sizeof(double)); };
+    return pack && handle == pack && std::all_of(pack_pointers, pack_pointers + pack_size, put_number);
+}
+
 // What the call points to.
 bool put_operands(const Call& call) {
     std::string_view name = call.name;
@@ -99,6 +116,8 @@ bool put_operands(const Call& call) {
                put_copy(attributes[0], uint32_t(attributes[1]) * attribute_bytes);
     }
     if (name == "cudaMemcpyAsync" && uint32_t(words[3]) != cudaMemcpyDeviceToDevice) return false;
+    if (name == "cudnnBackendSetAttribute") note_pack(words);
+    if (name == "cudnnBackendExecute") return put_pack(words[2]);
     auto found = rules.find(name);
     return found != rules.end() && put_by_rule(call, found->second);
 }

@@ -49,6 +49,20 @@ bool store_zero(Word address) {
     return address;
 }
 
+// PyTorch reads a library's handle back before it uses it. The call that sets it is noted here, and still goes to Python.
+// Each type of value has its own table.
+template <class Value>
+bool reads_back(const Call& call, const char* setter, const char* getter) {
+    static auto& values = *new std::unordered_map<Word, Value>;
+    bool sets = is(call, setter);
+    if (!sets && !is(call, getter)) return false;
+    std::lock_guard lock(tables);
+    if (sets) values[call.words[0]] = call.words[1];
+    if (sets || !call.words[1] || !values.count(call.words[0])) return false;
+    *reinterpret_cast<Value*>(call.words[1]) = values[call.words[0]];
+    return true;
+}
+
 // Functions of CPython's stable interface, if the process has it.
 #define PYTHON(result, name, ...) static const auto name = (result(*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #name)
 
@@ -102,7 +116,13 @@ bool applies() {
 bool answers(const Call& call, Word& result) {
     result = 0;
     if (call.name[0] == '_' && registers(call, result)) return true;
+    if (reads_back<int>(call, "cublasSetMathMode", "cublasGetMathMode")) return true;
+    if (reads_back<Word>(call, "cudnnSetStream", "cudnnGetStream")) return true;
     if (!calm) return false;
+    if (is(call, "cudnnGetVersion")) {
+        static const Word version = ask("cudnnGetVersion_v9");  // Python drops the ending
+        return result = version;
+    }
     if (is(call, "cudaSetDevice") && !int(call.words[0])) return context;
     if (is(call, "cudaGetDevice")) return store_zero(call.words[0]);
     if (is(call, "cuDevicePrimaryCtxGetState") && !int(call.words[0]) && store_zero(call.words[1]))

@@ -94,7 +94,7 @@ def _graph(configuration: Descriptor) -> Graph | None:
 
 @call("cudnnBackendExecute")
 def execute(runtime: Runtime, handle: int, plan: int, variant_pack: int) -> None:
-    """It cannot wait in a batch, since the pack may point to numbers on the caller's stack."""
+    """In a batch, it brings along the numbers on the host that the pack points to. See batch.cpp."""
     pack = find(runtime, variant_pack, Descriptor).attributes
     addresses = dict(zip(pack[Attribute.PACK_IDS], pack[Attribute.PACK_POINTERS], strict=True))
     graph = _graph(find(runtime, plan, Descriptor)[Attribute.PLAN_CONFIGURATION])
