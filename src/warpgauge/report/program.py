@@ -82,7 +82,7 @@ def total_parts(result: ProgramPrediction) -> Iterator[RenderableType]:
         ("Kernels", f"{duration(result.kernel_time_us)} in {launches}"),
         *([("Measured", _measured(result))] if result.measured_on else []),
         ("Copies", duration(result.copy_time_us)),
-        ("Launching", f"{rest} for calls and waits{hidden}"),
+        ("Launching", f"{rest} for {'the script, ' * (result.host_time_us is not None)}calls and waits{hidden}"),
         *([("Overlap", overlap)] if result.overlap_us else []),
         *([("Memory", f"{size(result.peak_memory_bytes)} at its peak{reserved}")] if result.peak_memory_bytes else []),
         *([("Note", _ESTIMATES)] if has_estimates else []),

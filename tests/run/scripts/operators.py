@@ -36,4 +36,14 @@ for name, (operator, shapes, dtype) in CASES.items():
     )
     worst = max(((wanted - got).abs().max() / wanted.abs().max()).nan_to_num(1).item() for wanted, got in pairs)
     differences[name] = worst, 1e-5 if dtype == torch.float32 else 2e-2
+
+# With the identity for its values, attention gives its weights. Their columns' sums are the values' gradient.
+zeros = torch.zeros(1, 1, 64, 64).to("cuda", BF16)
+values = torch.eye(64)[None, None].to("cuda", BF16).requires_grad_()
+weights = attention(zeros, zeros, values, dropout_p=0.25)
+weights.backward(torch.ones(weights.shape).to(weights))
+weights, gradient = weights.detach().cpu().float(), values.grad.cpu().float()
+differences["dropped"] = abs((weights == 0).float().mean().item() - 0.25), 0.03
+differences["kept"] = abs(weights.max().item() * 64 * 0.75 - 1), 0.01
+differences["same mask"] = (weights.sum(2) - gradient[..., 0]).abs().max().item(), 0.01
 print(json.dumps(differences))

@@ -78,6 +78,9 @@ def answer_uncovered(runtime: Runtime, name: str, words: Sequence[int]) -> int:
     elif _WORKS_ON_DEVICE.fullmatch(name) and not runtime.captures:  # a graph would repeat it unseen
         has_pointer_arrays = "Batched" in name and "Strided" not in name
         runtime.device.leave_out(name, words[: _argument_count(name)], has_pointer_arrays)
+    elif runtime.script and name == "cuGetExportTable":  # NVRTC asks for its cache, and compiles without it
+        _refuse_other_runtimes(runtime)
+        raise Refused("NotSupported")
     elif not _ONLY_PREPARES.fullmatch(name):
         if _GIVES_FUNCTION.fullmatch(name):
             _refuse_other_runtimes(runtime)
@@ -92,7 +95,8 @@ def answer_uncovered(runtime: Runtime, name: str, words: Sequence[int]) -> int:
 def _refuse_other_runtimes(runtime: Runtime) -> None:
     """One that is not redirected starts by asking the driver for its functions. All its work would be out of sight."""
     for path in files_of(runtime.host.process_id):
-        if refusal := refusal_of(path):
+        is_idle = runtime.script and "nvidia" in path.parts  # PyTorch loads cuFile, for one, and never starts it
+        if not is_idle and (refusal := refusal_of(path)):
             runtime.device.tally.left_out[path.name] += 1
             raise Halt(refusal)
 

@@ -75,10 +75,11 @@ def library_like(real: Path) -> Path:
 
 
 def management_library() -> Path:
-    """It has the functions that NVML's own Python bindings ask for."""
+    """It has the functions that NVML's own Python bindings name, in each version that a framework may ask for."""
     bindings = importlib.util.find_spec("pynvml")
     assert bindings and bindings.origin
-    return _library(MANAGEMENT, {"": set(re.findall(r'Pointer\("(nvml\w+)"', Path(bindings.origin).read_text()))})
+    names = re.findall(r'(?:Pointer\("|def )(nvml[A-Z][A-Za-z0-9]+)', Path(bindings.origin).read_text())
+    return _library(MANAGEMENT, {"": {name + version for name in names for version in ("", "_v2", "_v3")}})
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from warpgauge.programs.run.contents import Abandoned
 
 ADD, GEN_INDEX = 0, 501
 _RELU = 100
+_BERNOULLI = 0
 _RELU_DEFAULTS = {3: 0, 5: 0}  # its lower clip, and the slope below that
 _RELU_UPPER_CLIP = 4
 _FLIPS_FILTER = 0  # CUDNN_CONVOLUTION, as against the cross-correlation that networks use
@@ -101,7 +102,7 @@ def _results(operation: Operation, inputs: Mapping[str, np.ndarray]) -> Sequence
         case Kind.ATTENTION:
             return _attention(**inputs)
         case Kind.RNG:
-            raise Abandoned("its dropout is not covered", 0)
+            return [_dropout_mask(operation.descriptor, inputs, target.shape)]
     return [_convolved(operation, inputs, target.shape)]
 
 
@@ -116,7 +117,7 @@ def _pointwise(operation: Operation, inputs: Mapping[str, np.ndarray]) -> np.nda
     if mode == _RELU and all(settings.get(key, value) == value for key, value in _RELU_DEFAULTS.items()):
         return np.clip(x, 0, settings.get(_RELU_UPPER_CLIP, np.inf))
     if mode not in _POINTWISE:
-        raise Abandoned(f"its pointwise mode {mode} is not covered", 0)
+        raise Abandoned(f"Its pointwise mode {mode} is not covered.", 0)
     return _POINTWISE[mode](x, *others)
 
 
@@ -127,7 +128,7 @@ def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _reduced(x: np.ndarray, shape: Sequence[int], settings: Descriptor) -> np.ndarray:
     if (operator := settings[Attribute.REDUCTION_OPERATOR]) not in _REDUCTIONS:
-        raise Abandoned(f"its reduction {operator} is not covered", 0)
+        raise Abandoned(f"Its reduction {operator} is not covered.", 0)
     in_groups = x.reshape([size for old, new in zip(x.shape, shape, strict=True) for size in (new, old // new)])
     return _REDUCTIONS[operator](in_groups, axis=tuple(range(1, in_groups.ndim, 2)))
 
@@ -137,6 +138,15 @@ def _reshaped(x: np.ndarray, source: Descriptor, target: Descriptor) -> np.ndarr
     old_order, new_order = (np.argsort(np.negative(each.strides), kind="stable") for each in (source, target))
     in_memory = np.broadcast_to(x, source.shape).transpose(old_order)
     return in_memory.reshape(np.take(target.shape, new_order)).transpose(np.argsort(new_order))
+
+
+def _dropout_mask(descriptor: Descriptor, inputs: Mapping[str, np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """It is not a GPU's, but follows from the seed and the offset, so that the backward pass gets the same."""
+    settings = descriptor[Attribute.RNG_DESCRIPTOR]
+    if settings[Attribute.RNG_DISTRIBUTION] != _BERNOULLI or "seed" not in inputs:
+        raise Abandoned("Its random numbers are not covered.", 0)
+    random = np.random.default_rng([int(x.item()) % 2**64 for x in inputs.values()])
+    return (random.random(shape, np.float32) < settings[Attribute.RNG_PROBABILITY]).astype(np.float32)
 
 
 def _attention(q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: np.ndarray | float = 1) -> list[np.ndarray]:
