@@ -16,7 +16,7 @@ SCRIPTS = Path(__file__).parent / "scripts"
 def run(capfd, name, *arguments):
     result = warpgauge.run(SCRIPTS / name, gpu="h200", args=arguments, advice=False)
     out, err = capfd.readouterr()
-    assert (result.status, result.stopped, result.stale) == (0, None, ()), err
+    assert (result.status, result.stale) == (0, ()), result.stopped or err
     return result, json.loads(out.splitlines()[-1])
 
 

@@ -16,6 +16,10 @@ def test_a_step_is_told_from_its_layers_and_from_start_up(seed):
     assert (run.period, (run.end - run.start) // run.period) == (len(step), count)
 
 
+def test_a_loop_of_start_up_is_no_step():
+    assert repeating_run(np.array([0] * 20 + list(range(1, 80)))) is None
+
+
 def test_work_that_never_repeats_has_no_step():
     assert repeating_run(np.arange(100)) is None
 

@@ -50,10 +50,12 @@ def predict_launch(
 
 
 def estimate_launch(
-    launch: Launch, gpu: Gpu, warm: InitialL2, budget: int | None = None, recompile: Recompile | None = None
-) -> Case:
+    launch: Launch, gpu: Gpu, warm: InitialL2, budget: int | None = None, recompile: Recompile | None = None,
+    is_known_to_fit: bool = False,
+) -> Case:  # fmt: skip
     """Runs the pipeline as far as the time. The result keeps all that is needed to go on later."""
-    check_capacity(gpu, launch)
+    if not is_known_to_fit:
+        check_capacity(gpu, launch)
     check_no_device_launch(launch)
 
     def sampled(variant: Launch) -> Scenario:

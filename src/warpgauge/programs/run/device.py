@@ -302,7 +302,8 @@ class Device:
         self.handover.note_prediction()
         paid = cost_of_predictions(self.ledger.prediction_work)
         key = remembered.key_of(call, self.gpu, warm) if self.is_script and not self._folder else None
-        exhibit = self.ledger.predict(history, entry, launch, warm, cache_key=key)
+        # A framework may reserve more addresses than the card has bytes.
+        exhibit = self.ledger.predict(history, entry, launch, warm, cache_key=key, is_known_to_fit=self.is_script)
         self._executor.charge(cost_of_predictions(self.ledger.prediction_work) - paid)
         if not (sample := entry.own):
             return None

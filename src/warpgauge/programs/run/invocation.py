@@ -203,7 +203,7 @@ class Invocation:
         known = (memory.allocations[slot].contents for slot in sorted(self.loaded.needed_by(self.reach)))
         return self.loaded.kernel, self.shape, words, len(sizes), *(x.stale_or_serial for x in known)
 
-    def fingerprint(self) -> Hashable:
+    def fingerprint(self) -> tuple[object, ...]:
         """As `likeness` with the tensors' places, in terms that hold in the next run too. After `for_prediction`."""
         allocations = self.loaded.memory.allocations
         places = [(slot, allocations[slot].size_bytes) for slot in sorted(self.reach.touched)]

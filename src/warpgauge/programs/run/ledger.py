@@ -135,7 +135,7 @@ class Ledger:
 
     def predict(
         self, history: History, entry: Entry, launch: Launch, warm: l2_contents.InitialL2, budget: int | None = None,
-        cache_key: str | None = None,
+        cache_key: str | None = None, is_known_to_fit: bool = False,
     ) -> Exhibit | None:  # fmt: skip
         """A failure goes into the history. With a `cache_key`, the prediction is remembered, and gives no exhibit."""
         self.predictions += 1
@@ -144,7 +144,7 @@ class Ledger:
             work_before = work_so_far.get()
             try:
                 check_launch(self.gpu.limits, launch)
-                case = estimate_launch(launch, self.gpu, warm, budget)
+                case = estimate_launch(launch, self.gpu, warm, budget, is_known_to_fit=is_known_to_fit)
             except InputError as error:
                 history.failures.append(str(error))
                 history.has_faulted |= isinstance(error, KernelFault)

@@ -68,7 +68,9 @@ class StepFinder:
 
 def repeating_run(sequence: np.ndarray) -> Run | None:
     """The longest stretch that is at least two repeats of something. Layers repeat too, but cover only one step."""
-    runs = [run for period in _candidates(sequence) if (run := _longest_run(sequence, period))]
+    found = (run for period in _candidates(sequence) if (run := _longest_run(sequence, period)))
+    # One that is short and early is part of start-up, such as an autotuner's trials or a model's conversion.
+    runs = [x for x in found if sequence.size - x.end <= x.end - x.start]
     longest = max((x.end - x.start for x in runs), default=0)
     if longest < max(_LEAST_COVERED_SHARE * sequence.size, 1):
         return None

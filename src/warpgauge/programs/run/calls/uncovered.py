@@ -36,7 +36,8 @@ _STORES_HANDLE = re.compile(
 )
 # They make, set or destroy what only other calls that are not covered can use.
 _ONLY_PREPARES = re.compile(
-    rf"nvtx\w+|cuProfiler(Start|Stop)|ncclGroup(Start|End)|ncclComm(Destroy|Finalize)"
+    rf"nvtx\w+|cuProfiler(Start|Stop)|cuLogs(Register|Unregister)Callback"
+    rf"|ncclGroup(Start|End)|ncclComm(Destroy|Finalize)"
     rf"|(?!cublasSet(Vector|Matrix)|cudnnSetTensor$){_LIBRARIES}([A-Z]\w*)?(Set[A-Z]|Destroy|_destroyDescr)\w*"
     r"|cudaFree\w*Array|cudaDestroy(Texture|Surface)Object|cudaMemPoolDestroy"
 )

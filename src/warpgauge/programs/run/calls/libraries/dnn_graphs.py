@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from warpgauge.engine.libraries.records import Attention, Convolution
 from warpgauge.programs.run.calls.libraries.dnn import is_channels_last
 from warpgauge.programs.run.calls.libraries.dnn_descriptors import Attribute, Descriptor, Kind
-from warpgauge.programs.run.calls.libraries.dnn_operations import ADD, GEN_INDEX, Operation, operation_of
+from warpgauge.programs.run.calls.libraries.dnn_operations import ADD, GEN_INDEX, Operation, operations_in
 from warpgauge.programs.run.calls.libraries.operands import element_of
 from warpgauge.programs.run.calls.table import NotCovered
 
@@ -36,7 +36,7 @@ class Graph(NamedTuple):
 def graph_of(descriptor: Descriptor, allows_tf32: bool) -> Graph | None:
     """None if it is not covered."""
     try:
-        operations = [operation_of(x) for x in descriptor.attributes[Attribute.GRAPH_OPERATIONS]]
+        operations = operations_in(descriptor)
         convolutions = [x for x in operations if x.descriptor.kind in _DIRECTIONS]
         is_convolution = len(convolutions) == 1
         name, work, flops = _convolution(convolutions[0], allows_tf32) if is_convolution else _attention(operations)
@@ -90,7 +90,7 @@ def _attention(operations: Sequence[Operation]) -> tuple[str, Attention, float]:
         keys,
         head_size,
         element_of(queries.at(0).dtype),
-        is_causal=any(x.pointwise_mode == GEN_INDEX for x in operations),
+        is_causal=any(x.pointwise_mode == GEN_INDEX or x.descriptor.kind == Kind.BAND_MASK for x in operations),
         has_bias=any(x.is_in_memory and x.shape[-1] == keys > 1 for x in added),
         has_dropout=any(x.descriptor.kind == Kind.RNG for x in operations),
     )

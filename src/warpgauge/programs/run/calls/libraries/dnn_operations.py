@@ -30,8 +30,20 @@ _TENSORS: dict[int, tuple[dict[str, int], dict[str, int]]] = {
     Kind.RESHAPE: ({"x": 2200}, {"y": 2201}),
     Kind.RNG: ({"seed": 2311, "offset": 2313}, {"y": 2310}),
     Kind.ATTENTION: ({"q": 2800, "k": 2801, "v": 2802, "scale": 2805}, {"o": 2803, "statistics": 2804}),
+    Kind.BAND_MASK: ({"x": 3000, "b": 3005}, {"y": 3006}),
+    Kind.SOFTMAX: ({"x": 3100}, {"y": 3101, "statistics": 3102}),
 }
-_SETTINGS = {702, 708, 714, 750, 1523, 1612, 2312}  # the attributes that hold other descriptors than tensors
+_SETTINGS = {
+    702,
+    708,
+    714,
+    750,
+    1523,
+    1612,
+    2312,
+    2811,
+    2814,
+}  # the attributes that hold other descriptors than tensors
 # A convolution's alpha. Its beta and its geometry are the next two attributes.
 _ALPHAS: dict[int, int] = {Kind.CONVOLUTION_FORWARD: 700, Kind.CONVOLUTION_DATA: 706, Kind.CONVOLUTION_FILTER: 712}
 _POINTWISE: dict[int, Callable[..., Any]] = {
@@ -62,9 +74,35 @@ class Operation(NamedTuple):
         return self.descriptor.get(_ALPHAS[self.descriptor.kind] + 1, 0)
 
 
-def operation_of(descriptor: Descriptor) -> Operation:
+def operations_in(graph: Descriptor) -> list[Operation]:
+    operations = map(_operation, graph.attributes[Attribute.GRAPH_OPERATIONS])
+    return [part for x in operations for part in (_spelled_out(x) if x.descriptor.kind == Kind.ATTENTION else [x])]
+
+
+def _spelled_out(attention: Operation) -> list[Operation]:
+    """Its own operation then gives only the scores. A subgraph may change those, as by a mask, before the softmax."""
+    descriptor, inputs, outputs = attention
+    shape = (*inputs["q"].shape[:-1], inputs["k"].shape[-2])
+
+    def between(uid: int) -> Descriptor:
+        attributes = {Attribute.UNIQUE_ID: (uid,), Attribute.IS_VIRTUAL: (True,), Attribute.DIMENSIONS: shape}
+        return Descriptor(Kind.TENSOR, dict(attributes.items()))
+
+    scores, changed = (between(descriptor.get(x, -1)) for x in (Attribute.SUBGRAPH_INPUT, Attribute.SUBGRAPH_OUTPUT))
+    subgraph, softmax = descriptor.get(Attribute.SUBGRAPH), descriptor.get(Attribute.ATTENTION_SOFTMAX)
+    given = _operation(softmax).outputs if softmax else outputs
+    results = {"y": between(-2)} | {name: x for name, x in given.items() if name == "statistics"}
+    return [
+        Operation(descriptor, {name: x for name, x in inputs.items() if name != "v"}, {"scores": scores}),
+        *(operations_in(subgraph) if subgraph else ()),
+        Operation(Descriptor(Kind.SOFTMAX), {"x": changed}, results),
+        Operation(Descriptor(Kind.MATMUL), {"a": results["y"], "b": inputs["v"]}, {"c": outputs["o"]}),
+    ]
+
+
+def _operation(descriptor: Descriptor) -> Operation:
     """It is not covered if it has a descriptor that is not known here, such as the lengths of sequences."""
-    if descriptor.kind not in _TENSORS:
+    if descriptor.kind not in _TENSORS or descriptor.get(Attribute.RESHAPE_MODE):
         raise NotCovered
     held = {key: x[0] for key, x in descriptor.attributes.items() if x and isinstance(x[0], Descriptor)}
     inputs, outputs = (
@@ -100,7 +138,12 @@ def _results(operation: Operation, inputs: Mapping[str, np.ndarray]) -> Sequence
         case Kind.RESHAPE:
             return [_reshaped(inputs["x"], operation.inputs["x"], target)]
         case Kind.ATTENTION:
-            return _attention(**inputs)
+            return [_product(inputs["q"], inputs["k"].mT) * inputs.get("scale", 1)]
+        case Kind.BAND_MASK:
+            is_kept = _POINTWISE[operation.descriptor[Attribute.MASK_COMPARISON]]  # of the row and the column
+            return [np.where(is_kept(*np.indices(target.shape[-2:], sparse=True)), inputs["x"], inputs["b"])]
+        case Kind.SOFTMAX:
+            return _softmax(inputs["x"])
         case Kind.RNG:
             return [_dropout_mask(operation.descriptor, inputs, target.shape)]
     return [_convolved(operation, inputs, target.shape)]
@@ -149,12 +192,12 @@ def _dropout_mask(descriptor: Descriptor, inputs: Mapping[str, np.ndarray], shap
     return (random.random(shape, np.float32) < settings[Attribute.RNG_PROBABILITY]).astype(np.float32)
 
 
-def _attention(q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: np.ndarray | float = 1) -> list[np.ndarray]:
-    scores = _product(q, k.swapaxes(-1, -2)) * scale
-    highest = scores.max(-1, keepdims=True)
+def _softmax(scores: np.ndarray) -> list[np.ndarray]:
+    """With the logarithms of the rows' sums, for the backward pass. A row that is all masked gives zeros."""
+    highest = np.nan_to_num(scores.max(-1, keepdims=True))
     weights = np.exp(scores - highest)
     total = weights.sum(-1, keepdims=True)
-    return [_product(weights / total, v), highest + np.log(total)]
+    return [weights / np.where(total, total, 1), highest + np.log(total)]
 
 
 def _convolved(operation: Operation, inputs: Mapping[str, np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
