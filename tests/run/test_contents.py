@@ -34,7 +34,8 @@ def launch(memory, target, source, number, cost, log=None):
             number,
         )
         if log:
-            Region(log, SIZE).view(data[second.slot])[number % SIZE] = Region(target, SIZE).view(data[into.slot])[-1]
+            last = Region(target, SIZE).view(data[into.slot], into.address)[-1]
+            Region(log, SIZE).view(data[second.slot], second.address)[number % SIZE] = last
         return cost
 
     step = Step("k", run, cost, {x.slot: x.contents for x in (into, origin, second)}, {into.slot, origin.slot})
