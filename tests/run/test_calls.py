@@ -187,9 +187,9 @@ def test_threads_take_turns(covered):
 
 def test_calls_into_missing_libraries_are_counted_by_name(process, capfd):
     device, _ = passed(process, "libraries", timing_only=True)
-    assert device.tally.left_out == {"cublasCscal": 3, "cudaGetDriverEntryPointByVersion": 1}
+    assert device.tally.left_out == {"cublasCscal": 3, "cudaGetExportTable": 1}
     assert device.words_left_out["cublasCscal"][3] == 0x1230
-    assert len(device.words_left_out["cudaGetDriverEntryPointByVersion"]) == 5  # as its header declares it
+    assert len(device.words_left_out["cudaGetExportTable"]) == 2  # as its header declares it
     assert capfd.readouterr().err == ""
 
 
@@ -245,7 +245,8 @@ def exports(library):
 def test_the_library_exports_what_the_real_one_does_and_the_table_names_nothing_else():
     real = exports(real_runtime())
     versioned = {name for name in exports(library_for(["cufftPlan1d"])) if "@" in name}  # which the clocks are not
-    assert versioned == real | {f"cufftPlan1d@@{RUNTIME}"}
+    of_pytorch = {name for name in versioned if "reportMemoryUsageToProfiler" in name}
+    assert versioned - of_pytorch == real | {f"cufftPlan1d@@{RUNTIME}"}
     assert {name for name in TABLE if "cuda" in name} <= {name.partition("@")[0] for name in real}
 
 

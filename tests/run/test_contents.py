@@ -71,7 +71,7 @@ def check(actions, budget, with_own_slots):
             expected[-1, number % SIZE] = expected[a, -1]
         elif action == "read":
             contents = memory.known(memory.find(buffers[a]))
-            is_right = Region(buffers[a], SIZE).view(contents.data).tolist() == expected[a].tolist()
+            is_right = Region(buffers[a], SIZE).view(contents.data, buffers[a]).tolist() == expected[a].tolist()
             assert is_right or (contents.stale and budget < 10_000)
         else:
             data = np.arange(size, dtype=np.uint8) + number

@@ -19,7 +19,9 @@ void libraries() {
     for (int i = 0; i < 3; i++) CHECK(!cublasCscal_v2(handle, 1, nullptr, (float*)0x1230, 1));
     CHECK(strlen(cublasGetStatusString(1)) && !cuGetErrorString(1, &text) && strlen(text));
     OK(cudaFreeArray((cudaArray_t)0x4560));
-    FAILS(NotSupported, cudaGetDriverEntryPointByVersion("cuInit", &handle, 13000, 0));
+    handle = nullptr;
+    CHECK(!cudaGetDriverEntryPointByVersion("cuInit", &handle, 13000, 0) && handle);
+    FAILS(NotSupported, cudaGetExportTable((const void**)&handle, nullptr));
 }
 
 void children() {
