@@ -70,8 +70,8 @@ def check(actions, budget, with_own_slots):
             change(expected[a], expected[b], number)
             expected[-1, number % SIZE] = expected[a, -1]
         elif action == "read":
-            contents = memory.known(memory.find(buffers[a]))
-            is_right = Region(buffers[a], SIZE).view(contents.data, buffers[a]).tolist() == expected[a].tolist()
+            contents = memory.known(holder := memory.find(buffers[a]))
+            is_right = Region(buffers[a], SIZE).view(contents.data, holder.address).tolist() == expected[a].tolist()
             assert is_right or (contents.stale and budget < 10_000)
         else:
             data = np.arange(size, dtype=np.uint8) + number
