@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warpgauge.programs.run.calls.libraries.handles import object_of
 from warpgauge.programs.run.calls.libraries.operands import (
     BF16,
     E4M3,
@@ -66,9 +67,7 @@ class Stored(NamedTuple):
 
 
 def handle_of(runtime: Runtime, handle: int) -> Handle:
-    if isinstance(found := runtime.objects.get(handle), Handle):
-        return found
-    raise Status(NOT_INITIALIZED)
+    return object_of(runtime, handle, Handle, NOT_INITIALIZED)
 
 
 def data_type(number: int) -> np.dtype:

@@ -15,6 +15,7 @@ from warpgauge.programs.run.calls.libraries.blas import (
     Stored,
     data_type,
 )
+from warpgauge.programs.run.calls.libraries.handles import forget, object_of
 from warpgauge.programs.run.calls.libraries.operands import BF16, F32, Operand
 from warpgauge.programs.run.calls.libraries.products import Epilogue, Matrices, multiply
 from warpgauge.programs.run.calls.runtime import Runtime
@@ -63,9 +64,7 @@ class _Descriptor(dict[int, int]):
 
 
 def _descriptor(runtime: Runtime, handle: int) -> _Descriptor:
-    if isinstance(found := runtime.objects.get(handle), _Descriptor):
-        return found
-    raise Status(INVALID_VALUE)
+    return object_of(runtime, handle, _Descriptor, INVALID_VALUE)
 
 
 @call("cublasLtGetVersion", needs_context=False)
@@ -92,8 +91,7 @@ def set_attribute(runtime: Runtime, handle: int, attribute: Int, value: int, siz
 
 @call("cublasLtMatmulDescDestroy", "cublasLtMatrixLayoutDestroy", needs_context=False)
 def destroy(runtime: Runtime, handle: int) -> None:
-    if isinstance(runtime.objects.get(handle), _Descriptor):
-        del runtime.objects[handle]
+    forget(runtime, handle, _Descriptor)
 
 
 @call("cublasLtMatmulAlgoGetHeuristic", needs_context=False)

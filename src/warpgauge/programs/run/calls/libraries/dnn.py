@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from warpgauge.programs.run.calls.libraries.handles import forget, object_of
 from warpgauge.programs.run.calls.libraries.operands import BF16, E4M3, E5M2, F16, F32, F64, I8, I32, Operand
 from warpgauge.programs.run.calls.runtime import Runtime
 from warpgauge.programs.run.calls.table import BATCH_RULES, Int, NotCovered, Status, call
@@ -52,9 +53,7 @@ class TensorDescriptor:
 
 
 def find(runtime: Runtime, handle: int, kind: type[_Object]) -> _Object:
-    if isinstance(found := runtime.objects.get(handle), kind):
-        return found
-    raise Status(BAD_PARAM)
+    return object_of(runtime, handle, kind, BAD_PARAM)
 
 
 def data_type(number: int) -> np.dtype:
@@ -116,8 +115,7 @@ def create_tensor(runtime: Runtime, out: int) -> None:
 
 @call("cudnnDestroyTensorDescriptor", needs_context=False)
 def destroy_tensor(runtime: Runtime, handle: int) -> None:
-    if isinstance(runtime.objects.get(handle), TensorDescriptor):
-        del runtime.objects[handle]
+    forget(runtime, handle, TensorDescriptor)
 
 
 @call("cudnnSetTensorNdDescriptor", needs_context=False)

@@ -11,6 +11,7 @@ from warpgauge.programs.run.calls.libraries.dnn import BAD_PARAM, Handle, find
 from warpgauge.programs.run.calls.libraries.dnn_descriptors import Attribute, Descriptor, Kind
 from warpgauge.programs.run.calls.libraries.dnn_graphs import Graph, graph_of
 from warpgauge.programs.run.calls.libraries.dnn_operations import evaluate
+from warpgauge.programs.run.calls.libraries.handles import forget
 from warpgauge.programs.run.calls.libraries.operands import host_number, submit
 from warpgauge.programs.run.calls.runtime import Runtime
 from warpgauge.programs.run.calls.table import BATCH_RULES, Int, NotCovered, Status, call
@@ -32,8 +33,7 @@ def create(runtime: Runtime, kind: Int, out: int) -> None:
 
 @call("cudnnBackendDestroyDescriptor", needs_context=False)
 def destroy(runtime: Runtime, handle: int) -> None:
-    if isinstance(runtime.objects.get(handle), Descriptor):
-        del runtime.objects[handle]
+    forget(runtime, handle, Descriptor)
 
 
 @call("cudnnBackendFinalize", needs_context=False)
