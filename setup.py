@@ -4,7 +4,6 @@ It also adds CUDA's device runtime. All else is in pyproject.toml.
 """
 
 import importlib.metadata
-import os
 import platform
 import shutil
 import subprocess
@@ -46,9 +45,8 @@ class BuildWithLoops(build_py):
     """The loops are built in the source folder, where an editable install and the next build find them."""
 
     def run(self) -> None:
-        path = os.pathsep.join(filter(None, ["src", os.environ.get("PYTHONPATH")]))
-        environment = os.environ | {"PYTHONPATH": path}
-        subprocess.run([sys.executable, "-m", "warpgauge.base.native.building"], env=environment, check=True)
+        # pip takes the folder of an earlier editable install out of PYTHONPATH, but leaves the working folder.
+        subprocess.run([sys.executable, "-m", "warpgauge.base.native.building"], cwd="src", check=True)
         shutil.rmtree(Path(self.build_lib, "warpgauge/base/native/built"), ignore_errors=True)  # of older sources
         super().run()
 
