@@ -1,19 +1,32 @@
-"""Times a PyTorch step with and without profilers. It needs a GPU, PyTorch and torchvision, and can use py-spy.
+"""Times PyTorch steps with and without profilers. It needs a GPU, PyTorch and torchvision, and can use py-spy.
 
-Each tool has a process of its own. They take turns, and all are started anew several times, since two processes of one
-program differ by a few percent.
+Each tool has several processes, since two processes of one program differ by a few percent. They take turns on the same
+two cores, and each turn is compared with the unprofiled ones of its round. "reported" is the step without the cost that
+warpgauge's report takes out.
 """
 
 import argparse
 import contextlib
+import functools
+import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
 
-STEPS = {"matmul": 100, "resnet": 20}
+import numpy as np
+
+STEPS = {"matmul": 30, "resnet": 25, "small resnet": 25}
+OTHER_TOOLS = ["torch.profiler", "py-spy --native"]
+
+
+class Turn(NamedTuple):
+    start_ns: int
+    end_ns: int
 
 
 def matmul(torch):
@@ -21,12 +34,12 @@ def matmul(torch):
     return lambda: a @ b
 
 
-def resnet(torch):
+def resnet(torch, side):
     import torchvision
 
     model = torchvision.models.resnet18().cuda()
     optimizer = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9)
-    images, labels = torch.randn(32, 3, 224, 224, device="cuda"), torch.randint(1000, (32,), device="cuda")
+    images, labels = torch.randn(32, 3, side, side, device="cuda"), torch.randint(1000, (32,), device="cuda")
 
     def step():
         optimizer.zero_grad()
@@ -39,66 +52,96 @@ def resnet(torch):
 def serve(tool):
     import torch
 
-    steps = {"matmul": matmul(torch), "resnet": resnet(torch)}
-    while (line := sys.stdin.readline().strip()) in steps:
-        with torch.profiler.profile(with_stack=True) if tool == "torch.profiler" else contextlib.nullcontext():
-            steps[line]()
+    # With small images, launching limits the step on any host.
+    steps = {"matmul": matmul(torch), "resnet": resnet(torch, 224), "small resnet": resnet(torch, 32)}
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])  # for this thread, and that of backward passes
+    profiler = functools.partial(torch.profiler.profile, with_stack=True)
+    while (workload := sys.stdin.readline().strip()) in steps:
+        with profiler() if tool == "torch.profiler" else contextlib.nullcontext():
+            steps[workload]()
             torch.cuda.synchronize()
-            began = time.perf_counter()
-            for _ in range(STEPS[line]):
-                steps[line]()
+            start_ns = time.time_ns()
+            for _ in range(STEPS[workload]):
+                steps[workload]()
             torch.cuda.synchronize()
-            step_ms = (time.perf_counter() - began) * 1e3 / STEPS[line]
-        print("step", step_ms, flush=True)
+            end_ns = time.time_ns()
+        print("turn", start_ns, end_ns, flush=True)
 
 
-def ask(process, workload):
-    print(workload, file=process.stdin, flush=True)
-    return next(float(line.split()[1]) for line in process.stdout if line.startswith("step "))
+def start(tool, output):
+    prefixes = {
+        "warpgauge": [sys.executable, "-m", "warpgauge", "profile", "-o", output, "--"],
+        "py-spy --native": ["py-spy", "record", "--native", "-o", output, "--"],
+    }
+    command = [*prefixes.get(tool, []), sys.executable, __file__, "--serve", tool]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
-def measure(starts, turns, tools):
-    times = {workload: {} for workload in STEPS}
-    for _ in range(starts):
-        with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
-            prefixes = {
-                "none": [],
-                "warpgauge": [sys.executable, "-m", "warpgauge", "profile", "-o", f"{folder}/profile", "--"],
-                "torch.profiler": [],
-                "py-spy --native": ["py-spy", "record", "--native", "-o", f"{folder}/flames.svg", "--"],
-            }
-            prefixes = {tool: x for tool, x in prefixes.items() if tool in tools and (not x or shutil.which(x[0]))}
-            processes = {}
-            for tool, prefix in prefixes.items():
-                command = [*prefix, sys.executable, __file__, "--serve", tool]
-                process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-                processes[tool] = stack.enter_context(process)
-            for workload, by_tool in times.items():
-                order = list(processes) if workload == "resnet" else ["none", "warpgauge"]
-                for turn in range(turns + 1):
-                    for tool in order[:: 1 if turn % 2 else -1]:
-                        step_ms = ask(processes[tool], workload)
-                        if turn:  # the first warms up
-                            by_tool.setdefault(tool, []).append(step_ms)
-            for process in processes.values():
-                process.communicate("\n")
+def run_together(processes, workload):
+    for process in processes:
+        print(workload, file=process.stdin, flush=True)
+    lines = [next(line for line in x.stdout if line.startswith("turn ")) for x in processes]
+    return [Turn(*map(int, line.split()[1:])) for line in lines]
+
+
+def take_turns(outputs, number):
+    """For each workload, tool and output, the times of its turns."""
+    turns = defaultdict(list)
+    with contextlib.ExitStack() as stack:
+        processes = {(tool, x): stack.enter_context(start(tool, x)) for x, tool in outputs.items()}
+        for workload in STEPS:
+            order = [x for x in processes if workload != "matmul" or x[0] in ("none", "warpgauge")]
+            run_together([processes[key] for key in order], workload)  # warms up
+            for turn in range(number):
+                for key in order[:: 1 if turn % 2 else -1]:
+                    turns[workload, *key] += run_together([processes[key]], workload)
+        for process in processes.values():
+            process.stdin.close()
+    return turns
+
+
+def splits_of(profile, turns):
+    from warpgauge.programs.profile.analysis import analyse
+    from warpgauge.programs.profile.cutting import cut
+    from warpgauge.programs.profile.recording import open_recording
+
+    recording = open_recording(profile)
+    return [split for turn in turns for split in analyse(cut(recording, *turn)).splits.values()]
+
+
+def measure(tools, copies, number):
+    """For each workload, tool and figure: the seconds of a step, with a row for each process and a column a turn."""
+    times = defaultdict(lambda: defaultdict(list))
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = {Path(folder, str(index)): tool for index, tool in enumerate(tools * copies)}
+        for (workload, tool, output), turns in take_turns(outputs, number).items():
+            figures = {"step": [(x.end_ns - x.start_ns) / 1e9 for x in turns]}
+            if tool == "warpgauge":
+                splits = splits_of(output, turns)
+                figures["reported"] = [x.wall_s for x in splits]
+                figures["GPU busy"] = [x.wall_s - x.gpu_idle_s for x in splits]
+            for name, seconds in figures.items():
+                times[workload, tool][name].append(np.array(seconds) / STEPS[workload])
     return times
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--starts", type=int, default=3)
-    parser.add_argument("--turns", type=int, default=6)
-    parser.add_argument("--beside", nargs="*", default=["torch.profiler", "py-spy --native"], metavar="TOOL")
+    parser.add_argument("--starts", type=int, default=3, help="processes for each tool")
+    parser.add_argument("--turns", type=int, default=8)
+    parser.add_argument("--beside", nargs="*", default=OTHER_TOOLS, choices=OTHER_TOOLS, metavar="TOOL")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.serve:
         return serve(options.serve)
-    for workload, by_tool in measure(options.starts, options.turns, ["none", "warpgauge", *options.beside]).items():
-        for tool, times in by_tool.items():
-            median, (low, _, high) = statistics.median(times), statistics.quantiles(times)
-            extra = median / statistics.median(by_tool["none"]) - 1
-            print(f"{workload:7} {tool:16} {median:6.3f} ms a step {extra:+7.1%}, quartiles {low:.3f} to {high:.3f}")
+    beside = [x for x in options.beside if not x.startswith("py-spy") or shutil.which("py-spy")]
+    times = measure(["none", "warpgauge", *beside], options.starts, options.turns)
+    for (workload, tool), figures in times.items():
+        for name, seconds in figures.items():
+            line = f"{workload:12} {tool:16} {name:8} {np.median(seconds) * 1e3:6.3f} ms"
+            extras = np.array(seconds) / np.median(times[workload, "none"]["step"], axis=0) - 1
+            low, median, high = np.quantile(extras, (0.25, 0.5, 0.75))
+            print(line if name == "GPU busy" else f"{line} {median:+7.1%}, quartiles {low:+.1%} to {high:+.1%}")
 
 
 if __name__ == "__main__":

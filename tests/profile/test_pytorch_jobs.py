@@ -42,6 +42,12 @@ def test_the_step_is_the_scripts_own_and_its_cause_comes_first(recorded, name, r
     assert first.time_s > 0.6 * result.judged_s
 
 
+def test_a_launch_from_python_costs_more_to_trace_than_a_bare_one(recorded):
+    result, _ = recorded("generate")
+    launch_us = result.verdict.split.tracing_s / result.steady.steps / result.steady.launches * 1e6
+    assert 2.5 < launch_us < 4  # alternating runs on the fastest host showed 3.1
+
+
 def test_an_installed_model_is_named_with_its_modules(recorded, capsys):
     result, _ = recorded("generate")
     culprit = result.findings[0].culprits[0]

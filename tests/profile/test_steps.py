@@ -136,6 +136,28 @@ def test_tracing_is_taken_out_of_the_idleness_that_it_causes(report, kernel_ms, 
     )
 
 
+def queue_of(host_ms, kernel_ms):
+    """When each launch returns, and when its kernel ends. The host waits for every 50th kernel."""
+    returns, ends, host, gpu = [], [], 0, 0
+    for number, (work, kernel) in enumerate(zip(host_ms, kernel_ms, strict=True)):
+        host = (host if number % 50 else gpu) + work
+        gpu = max(host, gpu) + kernel
+        returns.append(host)
+        ends.append(gpu)
+    return np.array(returns), np.array(ends)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_without_the_cost_of_tracing_a_run_lasts_as_long_as_an_untraced_one(report, seed):
+    random = np.random.default_rng(seed)
+    host_ms, kernel_ms = 0.011 + random.exponential(0.009, 2000), random.exponential(0.018, 2000)
+    returns, ends = queue_of(host_ms + 0.01 * TRACING_SHARE, kernel_ms)
+    app = MadeUp(ends[-1]).does(0, ends[-1], "main>step")
+    app.runs(ends - kernel_ms, ends, app.calls(returns - 0.01, returns, "main>step", "cuLaunchKernel"))
+    app.calls(returns[49::50], ends[49::50], "main>step", "cuCtxSynchronize")
+    assert report(app).verdict.split.wall_s * 1e3 == pytest.approx(queue_of(host_ms, kernel_ms)[1][-1], rel=0.01)
+
+
 def test_one_long_pause_is_no_warming_up(report):
     job = Job()
     for step in range(300):

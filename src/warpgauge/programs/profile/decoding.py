@@ -95,6 +95,7 @@ def process_of(file: ProcessFile, symbols: Symbols, paths: Paths) -> Process | N
         period_ns=max(period_ns, 1),
         finished=bool(finished),
         started_cuda="cuda" in facts,
+        runs_python=bool(len(records[Kind.CODE])),
         thread_names={thread: file.text(name) for _, name, thread, _ in threads},
         thread_starts=thread_starts | {MAIN_THREAD: start},
         ticks=np.sort(records[Kind.TICK]["time"]).clip(start, end),

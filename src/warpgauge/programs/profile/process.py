@@ -64,6 +64,7 @@ class Process:
     period_ns: int
     finished: bool
     started_cuda: bool
+    runs_python: bool
     thread_names: dict[int, str]
     thread_starts: dict[int, int]
     ticks: np.ndarray
