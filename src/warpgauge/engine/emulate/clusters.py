@@ -26,6 +26,8 @@ def dispatched(places: np.ndarray, grid: Shape, cluster: Shape) -> np.ndarray:
 
 def of_blocks(records: np.ndarray, ran: np.ndarray, wanted: np.ndarray, warps_per_block: int) -> np.ndarray:
     """The records of the `wanted` among the blocks that `ran`, with their warps numbered as if only those had."""
+    if np.array_equal(ran, wanted):
+        return records
     order = np.argsort(ran)
     positions = np.full(ran.size, -1)
     positions[order[np.searchsorted(ran, wanted, sorter=order)]] = np.arange(wanted.size)

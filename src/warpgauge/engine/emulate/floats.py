@@ -41,6 +41,15 @@ def encode(value: float, format: int, rounding: int) -> int:
 
 
 @inline
+def rounded_down(value: float, format: int) -> int:
+    """As `encode`, and quicker: a positive, normal number only loses its last bits."""
+    fraction_bits = format & 0xFF
+    bias = (1 << (format >> 8) - 1) - 1
+    bits = (double_bits(value) >> _DOUBLE_FRACTION - fraction_bits) - (_DOUBLE_BIAS - bias << fraction_bits)
+    return bits if smallest_normal(format) <= bits <= largest(format) else encode(value, format, Rounding.DOWN.value)
+
+
+@inline
 def flush(bits: int, format: int) -> int:
     """Turns a subnormal into the zero of its sign."""
     fraction_bits = format & 0xFF

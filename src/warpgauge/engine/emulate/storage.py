@@ -6,7 +6,8 @@ from warpgauge.base.hashing import MIXING_MULTIPLIER
 from warpgauge.base.jit import device, entry, inline, int64, spliced
 from warpgauge.base.structs import Array, UInt32
 from warpgauge.engine.emulate.bits import WORD_MASK, host_byte, host_word, scramble, set_host_byte
-from warpgauge.engine.emulate.floats import Rounding, encode
+from warpgauge.engine.emulate.floats import Rounding, encode, rounded_down
+from warpgauge.engine.emulate.microop import LANES
 from warpgauge.engine.emulate.state import PAGE_WORDS, TABLE_SLOTS, BufferState, MachineState, Memory, Page
 from warpgauge.launch.records import MAX_BUFFER_BYTES, REGION_BITS, Pattern
 
@@ -38,6 +39,11 @@ def _permuted(index: int, count: int, seed: int) -> int:
             return index
 
 
+@inline
+def _random_float(noise: int, least: float, span: float, format: int) -> int:
+    return rounded_down(least + (noise >> 10) * 2.0**-53 * span, format)
+
+
 @device
 def _element(buffer: BufferState, number: int, index: int) -> int:
     """The bits of an element of a buffer that has a pattern in place of data."""
@@ -49,15 +55,19 @@ def _element(buffer: BufferState, number: int, index: int) -> int:
             return buffer.first + (noise % buffer.step if buffer.step > 0 else noise)
         return buffer.first + index * buffer.step
     if buffer.pattern == Pattern.RANDOM:
-        value = buffer.first_float + (noise >> 10) * 2.0**-53 * buffer.step_float
-        return encode(value, buffer.format, Rounding.DOWN.value)
+        return _random_float(noise, buffer.first_float, buffer.step_float, buffer.format)
     return encode(buffer.first_float + index * buffer.step_float, buffer.format, Rounding.NEAREST.value)
+
+
+@inline
+def _is_zeros(buffer: BufferState) -> bool:
+    return not buffer.host_address and buffer.format < 0 and buffer.pattern == Pattern.CONSTANT and not buffer.first
 
 
 @device
 def _initial_word(buffer: BufferState, address: int) -> int:
     offset = buffer_offset(address)
-    if offset >= buffer.size_bytes:
+    if offset >= buffer.size_bytes or _is_zeros(buffer):
         return 0
     if buffer.host_address and offset + 4 <= buffer.size_bytes:
         return host_word(buffer.host_address + offset)
@@ -112,6 +122,35 @@ def read_word(state: MachineState, buffer: BufferState, pages: Array[Page], addr
         return _initial_word(buffer, address & ~3), buffer.origin
     word = address % _PAGE_BYTES // 4
     return int64(pages[index].words[word]), int64(pages[index].origins[word])
+
+
+@inline
+def is_unwritten(memory: Memory, buffer: BufferState, pages: Array[Page], addresses: Array[int]) -> bool:
+    """At every lane's address."""
+    for lane in range(LANES if buffer.has_pages else 0):
+        number = addresses[lane] // _PAGE_BYTES
+        if (not lane or number != addresses[lane - 1] // _PAGE_BYTES) and _find_page(memory, pages, number) >= 0:
+            return False
+    return not buffer.in_place
+
+
+@device
+def read_initial_words(buffer: BufferState, addresses: Array[int], word: int, results: Array[UInt32]) -> None:
+    """For each lane, the word that lies so many after the one that holds its address."""
+    size, least, span, format = buffer.element_bytes, buffer.first_float, buffer.step_float, buffer.format
+    if _is_zeros(buffer):
+        for lane in range(LANES):
+            results[lane] = 0
+    elif not buffer.host_address and buffer.pattern == Pattern.RANDOM and format >= 0 and size in (2, 4):
+        first = (buffer_index(addresses[0]) << REGION_BITS) + word * 4 // size
+        for lane in range(LANES):
+            index = first + (buffer_offset(addresses[lane] & ~3) >> size // 2)
+            high = _random_float(scramble(index + 1), least, span, format) if size == 2 else 0
+            results[lane] = _random_float(scramble(index), least, span, format) | high << 16
+    else:
+        for lane in range(LANES):
+            repeats = lane and addresses[lane] == addresses[lane - 1]
+            results[lane] = results[lane - 1] if repeats else _initial_word(buffer, (addresses[lane] & ~3) + 4 * word)
 
 
 @device

@@ -27,7 +27,15 @@ from warpgauge.engine.emulate.state import (
     Page,
     Status,
 )
-from warpgauge.engine.emulate.storage import buffer_index, buffer_offset, read_word, read_word_of_wave, write_word
+from warpgauge.engine.emulate.storage import (
+    buffer_index,
+    buffer_offset,
+    is_unwritten,
+    read_initial_words,
+    read_word,
+    read_word_of_wave,
+    write_word,
+)
 from warpgauge.engine.emulate.warp_state import Warp
 
 _DATA = Source.DATA.value
@@ -113,6 +121,34 @@ def _load_lane(
         state.scratch.results[word, lane] = (value >> 8 * (start % 4) & (1 << bits) - 1 ^ sign) - sign
         origins |= origin
     return origins
+
+
+@inline
+def loads_initial_contents(state: MachineState, uop: AssembledOp, kind: AccessKind, pages: Array[Page]) -> bool:
+    """Whether an access within one buffer is a plain load of global or constant memory that has not been written."""
+    index = buffer_index(state.scratch.addresses[0])
+    if uop.op != Op.LOAD or kind.matrices or kind.ragged or SHARED_BUFFER <= index <= LOCAL_BUFFER:
+        return False
+    return is_unwritten(state.memory, state.memory.buffers[index], pages, state.scratch.addresses)
+
+
+@device
+def load_initial_contents(state: MachineState, kind: AccessKind, taint: int, mask: int) -> int:
+    """A quick `move_data` where `loads_initial_contents`, which is most of what a sample moves."""
+    addresses, results = state.scratch.addresses, state.scratch.results
+    index = buffer_index(addresses[0])
+    buffer = state.memory.buffers[index]
+    bits = 8 * min(int64(kind.width), 4)
+    sign = 1 << bits - 1 if kind.element == Element.SIGNED else 0
+    for word in range((kind.width + 3) // 4):
+        read_initial_words(buffer, addresses, word, results[word])
+        for lane in range(LANES):
+            value = (int64(results[word, lane]) >> 8 * (addresses[lane] & 3) & (1 << bits) - 1 ^ sign) - sign
+            results[word, lane] = value if mask >> lane & 1 else 0
+        for lane in range(LANES if index == FIRST_BANK_BUFFER else 0):
+            state.memory.indexed_parameters[(buffer_offset(addresses[lane]) // 4 + word) % BANK_WORDS] = 1
+    of_contents = buffer.origin << ORIGIN_SHIFT | mask if buffer.origin else 0
+    return of_contents | (taint & (~ALL_LANES | mask) if taint & mask and taint >> ORIGIN_SHIFT else 0)
 
 
 @device

@@ -32,9 +32,10 @@ def already_run(runner: Runner, execution: Execution) -> Source:
     """From an execution of the grid's first blocks."""
     count = execution.blocks.size
     spans = spans_of(execution, 0, count, max(8 * _SPANS_AT_A_TIME // (count * execution.warps_per_block), 16))
+    firsts = np.searchsorted(spans["block"], np.arange(count + 1, dtype=np.int32))
 
     def touches(start: int, end: int, line_share: float) -> np.ndarray:
-        own = spans[(spans["block"] >= start) & (spans["block"] < end)] if end <= count else spans[:0]
+        own = spans[firsts[start] : firsts[end]] if end <= count else spans[:0]
         return _touches(runner, own, np.arange(count), line_share)
 
     return Source(touches, _lines(spans) / count, count, count)
