@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.engine.emulate.records import LINE_BYTES, SECTOR_BYTES, Event
 from warpgauge.engine.model.dram import dram_busy_ns
 from warpgauge.engine.model.l2 import Traffic
@@ -63,12 +64,12 @@ def _atomic_slowdown(footprint: Footprint, fetch_waves: float, l2: L2) -> float:
     if not touches.size:
         return 1.0
     lines, line = np.unique(touches["line"], return_inverse=True)
-    visits = np.unique(touches["block"].astype(np.int64) * lines.size + line).size
+    visits = distinct(touches["block"].astype(np.int64) * lines.size + line).size
     # Blocks that all go once through the same counters wait for nothing on the way, so that is one burst.
-    if visits > lines.size * np.unique(touches["block"]).size / 2 and touches.size < _ONE_ROUND * visits:
+    if visits > lines.size * distinct(touches["block"]).size / 2 and touches.size < _ONE_ROUND * visits:
         return 1.0
     moments, moment = np.unique(touches["time"] // np.clip(2 * fetch_waves, 1e-6, 1), return_inverse=True)
-    lines_at_once = np.unique(moment * lines.size + line).size / moments.size
+    lines_at_once = distinct(moment * lines.size + line).size / moments.size
     streams_per_line = LINE_BYTES / l2.slice_bytes * footprint.wave_factor / footprint.line_share
     return 1 + _slices(l2) / streams_per_line * (1 / lines_at_once - 1 / lines.size)
 

@@ -6,6 +6,7 @@ time, so those join into one access. What another instruction or a later iterati
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.engine.emulate.records import LINE_BYTES, SECTOR_BYTES, Event, Execution
 from warpgauge.engine.model.l2 import Traffic
 from warpgauge.engine.sample.records import Trace
@@ -51,7 +52,7 @@ def _row_locality(trace: Trace, traffic: Traffic, dram: Dram) -> float:
     first = segments["address"] // LINE_BYTES
     lines, segment = _ranges(first, (segments["address"] + segments["bytes"] - 1) // LINE_BYTES - first + 1)
     count = trace.counts.size
-    lines, instruction = np.divmod(np.unique(lines * count + requests["instruction"][owner[segment]]), count)
+    lines, instruction = np.divmod(distinct(lines * count + requests["instruction"][owner[segment]]), count)
     row_lines = max(dram.row_bytes // LINE_BYTES, 1)
     _, row, in_row = np.unique(lines // row_lines * count + instruction, return_inverse=True, return_counts=True)
     # An instruction's sectors that reach DRAM are divided among its lines.
@@ -108,9 +109,11 @@ def _mean_accesses_per_line(execution: Execution, requests: np.ndarray, unit_byt
     instruction = requests["instruction"][owner[segment]]
     units_per_line = LINE_BYTES // unit_bytes
 
-    def distinct(places: np.ndarray) -> np.ndarray:
-        return np.bincount(np.unique(places * weights.size + instruction) % weights.size, minlength=weights.size)
+    def count_by_instruction(places: np.ndarray) -> np.ndarray:
+        return np.bincount(distinct(places * weights.size + instruction) % weights.size, minlength=weights.size)
 
-    lines = distinct(units // units_per_line)
-    accesses = np.divide(units_per_line * lines, distinct(units), out=np.ones(weights.size), where=lines > 0)
+    lines = count_by_instruction(units // units_per_line)
+    accesses = np.divide(
+        units_per_line * lines, count_by_instruction(units), out=np.ones(weights.size), where=lines > 0
+    )
     return float(np.average(accesses, weights=weights))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.engine.model.costs import costs_of, is_mma
 from warpgauge.engine.model.demand import Demand, demand
 from warpgauge.engine.model.fetch import add_fetches
@@ -69,5 +70,5 @@ def _fetch_waves(trace: Trace, gpu: Gpu, resident: int) -> float:
     life = max(blocks * trace.sm_blocks.work.mean() / 2, 4 * trace.sm_blocks.depth.mean()) + 2 * latency
     execution = trace.sm_blocks.execution
     accesses = execution.accesses[: execution.access_starts[1]]
-    trips = execution.weights[np.unique(accesses["run"][accesses["segments"] > 0])].sum()
+    trips = execution.weights[distinct(accesses["run"][accesses["segments"] > 0])].sum()
     return float(2 * latency / max(life, (trips + 1) * latency))

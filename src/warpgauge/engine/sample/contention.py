@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.base.jit import entry
 from warpgauge.base.structs import Array
 from warpgauge.engine.emulate.records import LINE_BYTES, SECTOR_BYTES, Access, Event, Execution, Segment
@@ -79,7 +80,7 @@ def hot_reads(execution: Execution, grid_blocks: int, polls: tuple[int, ...]) ->
     )
     block = accesses["warp"][loads] // execution.warps_per_block
     blocks = _blocks_covered(execution, block)
-    readers = np.bincount(np.unique(sector * blocks + block[owner]) // blocks)
+    readers = np.bincount(distinct(sector * blocks + block[owner]) // blocks)
     if not (is_hot := readers >= max(blocks / 4, _FEWEST_READERS)).any():
         return None
     times = np.bincount(sector, access_weights(execution)[loads[owner]])

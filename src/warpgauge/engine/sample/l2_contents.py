@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.base.hashing import MIXING_MULTIPLIER
 from warpgauge.engine.emulate.records import LINE_BYTES, Event
 from warpgauge.engine.sample.records import CachedRange, Touch
@@ -47,7 +48,7 @@ def left_by(touches: np.ndarray, line_share: float, launch: Launch, gpu: Gpu) ->
     latest_first = touches["line"][np.argsort(-touches["time"], kind="stable")]
     lines, age = np.unique(latest_first, return_index=True)
     lines = lines[np.argsort(age)][: int(room_lines(gpu) * line_share)]
-    written = set(np.unique(touches["line"][touches["event"] != Event.LOAD] >> _REGION_SHIFT).tolist())
+    written = set(distinct(touches["line"][touches["event"] != Event.LOAD] >> _REGION_SHIFT).tolist())
     spacing = int(1 / line_share)  # of the sampled lines
     ranges = []
     for region in dict.fromkeys((lines >> _REGION_SHIFT).tolist()):
@@ -101,7 +102,7 @@ def relocated(contents: L2Contents, slots: Mapping[int, int]) -> L2Contents:
 
 def touches_of(contents: L2Contents, coming: np.ndarray, line_share: float, gpu: Gpu) -> np.ndarray:
     """Touches that would leave these contents in L2, on the same sample of the lines as the launch's `coming` ones."""
-    wanted = np.unique(coming["line"])
+    wanted = distinct(coming["line"])
     parts = [Touch.zeros(0)]
     for first, end, cached_lines, dirty in contents:
         candidates = end - first

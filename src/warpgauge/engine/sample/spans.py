@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.base.hashing import MIXING_MULTIPLIER
 from warpgauge.base.jit import device, entry, inline, int64
 from warpgauge.base.structs import Array, Float32, Int16, Int32, Struct, UInt8
@@ -38,7 +39,7 @@ def spans_of(execution: Execution, first_block: int, end_block: int, room_per_wa
     skips = execution.skips[slice(*np.searchsorted(execution.skips["warp"], [first_block * warps, end_block * warps]))]
     logged = int(execution.accesses["segments"][starts[0] : starts[-1]].sum())
     is_written_out = skips["even_addresses"] & (skips["last_access"] < skips["end_access"])
-    growing_warps = np.unique(skips["warp"][is_written_out]).size
+    growing_warps = distinct(skips["warp"][is_written_out]).size
     room_per_warp = min(room_per_warp, _MOST_WRITTEN_OUT // max(growing_warps, 1))
     spans = np.empty(logged + room_per_warp * growing_warps, Span.dtype)
     first_spans = np.empty(int(np.diff(starts).max()) + 1, np.int64)

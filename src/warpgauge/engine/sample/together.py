@@ -1,5 +1,7 @@
 """Runs blocks that depend on each other, as through a grid barrier, a look-back scan or a work queue."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from warpgauge.base.coded import Coded
@@ -15,6 +17,7 @@ from warpgauge.engine.sample.tally import block_sizes
 
 _TOGETHER_INSTRUCTIONS = 25_000_000
 _QUEUE_WORK = 25_000_000
+_PROBE_MARGIN, _FEWEST_PROBED_BLOCKS = 2, 64  # the probe's items may be longer than most
 _WAVES = 3
 _QUEUE_ERROR = 0.1
 
@@ -25,23 +28,49 @@ def run_together(runner: Runner) -> tuple[Machine, Execution, SmBlocks]:
     timed_blocks = runner.busiest_sm_blocks
     if blocks < runner.launch.blocks:
         timed_blocks = min(timed_blocks, blocks // runner.sms or 1)
-    machine = runner.machine()
     skip_after = skip_after_for(runner, _WAVES * runner.resident)
-    try:
-        # Blocks that meet in a loop must all run every iteration of it, so only lossless skips are made.
-        lossless = SkipAfter(skip_after.even)
-        first = machine.in_order(0, blocks)
-        execution = machine.run(first, lossless, together=runner.wave, total_budget=_TOGETHER_INSTRUCTIONS)
+    if not _has_too_long_queue(runner, timed_blocks, skip_after) and (whole := _run_all(runner, blocks, skip_after)):
+        machine, execution = whole
         order = one_sms_blocks(blocks, runner.sms, runner.resident, timed_blocks)
-    except Stopped as stopped:
-        if stopped.status != Status.OVER_BUDGET or machine.budget_used < _TOGETHER_INSTRUCTIONS:
-            raise
+    else:
         machine, execution = _run_few(runner, timed_blocks, skip_after)
         order = np.arange(timed_blocks)
     runner.note_skips(machine, execution)
     if runner.program.queues and blocks <= runner.sms:  # the launch lasts as long as the block that took most
         order = np.array([block_sizes(execution).work.argmax()])
     return machine, execution, as_sm_blocks(execution, order)
+
+
+def _run_all(runner: Runner, blocks: int, skip_after: SkipAfter) -> tuple[Machine, Execution] | None:
+    """None if they exceed the budget."""
+    machine = runner.machine()
+    # Blocks that meet in a loop must all run every iteration of it, so only lossless skips are made.
+    lossless = SkipAfter(skip_after.even)
+    first = machine.in_order(0, blocks)
+    try:
+        return machine, machine.run(first, lossless, together=runner.wave, total_budget=_TOGETHER_INSTRUCTIONS)
+    except Stopped as stopped:
+        if stopped.status != Status.OVER_BUDGET or machine.budget_used < _TOGETHER_INSTRUCTIONS:
+            raise
+        return None
+
+
+def _has_too_long_queue(runner: Runner, count: int, skip_after: SkipAfter) -> bool:
+    """Whether one SM's share of a pipeline's tiles shows that it is no use to try all blocks.
+
+    Other queues' items can differ too much for that.
+    """
+    has_tiles = runner.program.queues and runner.program.has_pipeline
+    if not has_tiles or not _FEWEST_PROBED_BLOCKS <= runner.launch.blocks <= runner.sms:
+        return False
+    machine = replace(runner, notes={}).machine()  # what the probe assumes says nothing of the launch
+    step = round(runner.launch.blocks / machine.slots(count))
+    most = _PROBE_MARGIN * _TOGETHER_INSTRUCTIONS // step
+    try:
+        machine.run(machine.in_order(0, count), skip_after, total_budget=most, cuts_waits_short=True, ticket_scale=step)
+    except Stopped as stopped:
+        return stopped.status == Status.OVER_BUDGET and machine.budget_used >= most
+    return False
 
 
 def _run_few(runner: Runner, count: int, skip_after: SkipAfter) -> tuple[Machine, Execution]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.base.hashing import EVEN_MULTIPLIER
 from warpgauge.base.jit import entry, inline, uint32
 from warpgauge.base.structs import Array, Table
@@ -56,7 +57,7 @@ def joined(parts: list[np.ndarray]) -> np.ndarray:
 
 def count_distinct(lines: np.ndarray) -> int:
     """At least 1, so that one can divide by it."""
-    return int(np.count_nonzero(np.diff(np.sort(lines)))) + 1
+    return max(distinct(lines).size, 1)
 
 
 @inline

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpgauge.programs.profile.columns import distinct
+from warpgauge.base.arrays import distinct
 
 
 class Cells(NamedTuple):

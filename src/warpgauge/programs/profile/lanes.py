@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.programs.profile.analysis import Analysis
 from warpgauge.programs.profile.calls import Call
-from warpgauge.programs.profile.columns import distinct, groups, last_at, running_at
+from warpgauge.programs.profile.columns import groups, last_at, running_at
 from warpgauge.programs.profile.layout import AWAKE, State, WorkKind
 from warpgauge.programs.profile.paths import ROOT
 from warpgauge.programs.profile.process import MAIN_THREAD, Process

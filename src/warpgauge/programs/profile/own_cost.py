@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.programs.profile.calls import Call
-from warpgauge.programs.profile.columns import distinct, last_at
+from warpgauge.programs.profile.columns import last_at
 from warpgauge.programs.profile.grid import Cells, Grid
 from warpgauge.programs.profile.process import Gpu, Process
 

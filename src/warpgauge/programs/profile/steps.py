@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.programs.profile.calls import Call
-from warpgauge.programs.profile.columns import distinct, groups
+from warpgauge.programs.profile.columns import groups
 from warpgauge.programs.profile.layout import WorkKind
 from warpgauge.programs.profile.process import Process
 from warpgauge.programs.profile.recording import Recording

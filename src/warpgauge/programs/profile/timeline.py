@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.programs.profile.calls import Call
-from warpgauge.programs.profile.columns import distinct, groups, last_at, running_at
+from warpgauge.programs.profile.columns import groups, last_at, running_at
 from warpgauge.programs.profile.cores import Windows, windows_of
 from warpgauge.programs.profile.grid import Cells, Grid
 from warpgauge.programs.profile.layout import AWAKE, State

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from warpgauge.base.arrays import distinct
 from warpgauge.programs.profile.analysis import Analysis
-from warpgauge.programs.profile.columns import distinct, groups, last_at
+from warpgauge.programs.profile.columns import groups, last_at
 from warpgauge.programs.profile.lanes import Activity, Lane, Lanes
 from warpgauge.programs.profile.process import Process
 from warpgauge.report.html.blocks import Block, left_out, remark
