@@ -10,6 +10,8 @@ from warpgauge.engine.emulate.records import Event
 from warpgauge.engine.emulate.slicing import Evaluation
 from warpgauge.engine.emulate.spaces import Space
 from warpgauge.engine.emulate.state import Status
+from warpgauge.engine.emulate.storage import read_buffer
+from warpgauge.engine.execute.grid import first_contents
 
 FIRST_BLOCK = np.zeros(1, np.int64)
 
@@ -76,3 +78,31 @@ def test_lanes_just_past_a_buffer_are_dropped_only_on_request():
     assert (machine.state.status, machine.state.fault.lane) == (Status.OUT_OF_BOUNDS, 20)
     (store,) = stores_of(machine_of("strided", "i32:20", 1, drops_stray_accesses=True).run(FIRST_BLOCK))
     assert store["lanes"] == 20
+
+
+def contents_of(machine, index, words):
+    read_buffer(machine.state, machine.pages, index, result := np.empty(words, np.uint32))
+    return result
+
+
+@pytest.mark.parametrize("width", [1, 2, 16])
+@pytest.mark.parametrize(
+    "given", ["bf16:1024", "f16:1024", "f32:1024", "f64:1024", "u8:1024", "i32:1024:random(-9999, 9999)"]
+)
+def test_a_warp_loads_what_a_buffer_holds_word_by_word(width, given):
+    launch = launch_of("emulate/machine.cu", f"widen_{width}", 1, 32, given, "i32:128:zeros", 20)
+    machine = Machine(launch, Evaluation.EVERYTHING, sms=1, block_budget=1000)
+    machine.run(FIRST_BLOCK)
+    held = contents_of(machine, 0, 256).view(f"i{min(width, 4)}").reshape(-1, max(width // 4, 1))
+    expected = held[np.arange(20) * 3 // 2].ravel().tolist()
+    assert contents_of(machine, 1, 128).view(np.int32).tolist() == expected + [0] * (128 - len(expected))
+
+
+def test_random_floats_are_rounded_down_in_every_format():
+    def values(element):
+        launch = launch_of("emulate/machine.cu", "widen_16", 1, 32, f"{element}:100000", "i32:128", 0)
+        return first_contents(launch)[0].view(element.replace("f", "float"))
+
+    exact = values("f64")
+    for narrow in map(values, ("f32", "f16")):  # some of the halves are subnormal
+        assert np.all((narrow <= exact) & (exact < np.nextafter(narrow, narrow.dtype.type(2))))

@@ -12,6 +12,7 @@ import pytest
 
 from warpgauge.base.errors import InputError, WarpgaugeError
 from warpgauge.kernel import cache, load, nvcc, sass, toolchain
+from warpgauge.kernel.cubin import read_cubin
 from warpgauge.kernel.load import CompileOptions, list_kernels, load_kernel
 
 VALIDATION = Path(__file__).parents[2] / "validation"
@@ -200,3 +201,20 @@ def test_illegal_instructions_are_refused(tmp_path):
     assert exit_word in image
     with pytest.raises(InputError, match="damaged"):
         load_kernel(written(tmp_path / "k.cubin", image.replace(exit_word, b"\xff" * 8)))
+
+
+@pytest.mark.slow
+def test_kernels_that_are_decoded_together_are_as_each_by_itself(tmp_path, monkeypatch):
+    source = Path(__file__).with_name("sources") / "calls.cu"
+    (path := tmp_path / "calls.cubin").write_bytes(
+        image := load.build_of(source, None, "sm_90", CompileOptions())[0].cubin
+    )
+    symbols = [x.name for x in read_cubin(image).kernels]
+    monkeypatch.setattr(load, "_remembered", {})
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "alone"))
+    alone = [load_kernel(path, x) for x in symbols]
+    monkeypatch.setattr(load, "_remembered", {})
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "together"))
+    load.cache_kernels(image, symbols, "sm_90")
+    monkeypatch.setattr(load, "_decode", None)
+    assert len(alone) > 1 and [vars(load_kernel(path, x)) for x in symbols] == [vars(x) for x in alone]

@@ -1,9 +1,12 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from launches import H100, launch_of, line_of, predicted
 
 from warpgauge.base.errors import InputError
 from warpgauge.engine.execute.grid import execute
+from warpgauge.engine.sample import together
 
 TOGETHER = "sample/together.cu"
 
@@ -66,3 +69,12 @@ def test_a_lock_that_every_block_takes_gets_a_warning():
 
 def test_sleep_gets_a_warning():
     assert any("sleeps" in warning for warning in predicted(TOGETHER, "nap", 1, 32, 1000).warnings)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("tiles", "runs_of_all"), [(500, 1), (50_000, 0)])
+def test_all_blocks_are_not_tried_on_a_pipelines_queue_that_is_far_too_long(monkeypatch, tiles, runs_of_all):
+    monkeypatch.setattr(together, "_run_all", spy := Mock(wraps=together._run_all))
+    queue = predicted(TOGETHER, "tile_queue", 132, 128, tiles, 50, "i32:1:zeros", f"f32:{128 * tiles}")
+    assert queue.counters.global_store_sectors == pytest.approx(16 * tiles, rel=0.02)
+    assert spy.call_count == runs_of_all

@@ -105,3 +105,23 @@ extern "C" __global__ void probe(volatile unsigned* table) {
   while (table[slot]) slot++;
   table[slot] = 1;
 }
+
+// Each tile passes through an mbarrier `steps` times.
+extern "C" __global__ void tile_queue(int tiles, int steps, int* next, float* out) {
+  __shared__ int tile;
+  __shared__ unsigned long long barrier;
+  unsigned at = __cvta_generic_to_shared(&barrier), phase = 0;
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(at), "r"(blockDim.x));
+  while (true) {
+    if (threadIdx.x == 0) tile = atomicAdd(next, 1);
+    __syncthreads();
+    int mine = tile;
+    __syncthreads();
+    if (mine >= tiles) return;
+#pragma unroll 1
+    for (int i = 0; i < steps; i++, phase ^= 1)
+      asm volatile("{ .reg .pred done; mbarrier.arrive.shared.b64 _, [%0];"
+                   "again: mbarrier.try_wait.parity.shared.b64 done, [%0], %1; @!done bra again; }" ::"r"(at), "r"(phase));
+    out[mine * blockDim.x + threadIdx.x] = mine;
+  }
+}

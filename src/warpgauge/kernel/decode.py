@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from warpgauge.kernel.link import link
 from warpgauge.kernel.names import demangle, signature_of
 from warpgauge.kernel.parameters import with_declared, with_types
 from warpgauge.kernel.records import Kernel
+from warpgauge.kernel.sass import Listing, disassemble
 
 _RESERVED_SHARED_BYTES = 1024
 _FIRST_WITH_RESERVED_ADDRESSES = 90  # from here on, a cubin's shared addresses and size count the reserved part
@@ -47,10 +48,10 @@ def entry_of(cubin: Cubin, kernel: ElfSymbol, build: Build) -> Entry:
     return Entry(kernel.name, signature, with_declared(parameters, declared), build.enumerators)
 
 
-def decode(path: Path, cubin: Cubin, build: Build, entry: Entry) -> Kernel:
+def decode(path: Path, cubin: Cubin, build: Build, entry: Entry, listings: dict[str, Listing] | None = None) -> Kernel:
     with blaming(path):
         kernel = cubin.kernel(entry.symbol)
-        layout = Layout(cubin, kernel)
+        layout = Layout(cubin, kernel, listings)
         return replace(
             outline(cubin, entry),
             instructions=tuple(layout.instructions),
@@ -63,6 +64,14 @@ def decode(path: Path, cubin: Cubin, build: Build, entry: Entry) -> Kernel:
             compile_command=build.command,
             warnings=(*build.warnings, *_about_parameters(build, entry), *layout.warnings),
         )
+
+
+def decode_together(path: Path, cubin: Cubin, build: Build, symbols: Sequence[str]) -> list[Kernel]:
+    """With one run of nvdisasm, which takes far longer to start than to disassemble a kernel."""
+    with blaming(path):
+        kernels = [cubin.kernel(x) for x in symbols]
+        listings = disassemble(cubin.image, [x.number for x in kernels])
+        return [decode(path, cubin, build, entry_of(cubin, x, build), listings) for x in kernels]
 
 
 def outline(cubin: Cubin, entry: Entry) -> Kernel:

@@ -33,7 +33,8 @@ def pointer_to(function: ElfSymbol) -> int:
 class Layout:
     """The code and the data of one kernel, with the functions that it may reach."""
 
-    def __init__(self, cubin: Cubin, kernel: ElfSymbol) -> None:
+    def __init__(self, cubin: Cubin, kernel: ElfSymbol, listings: dict[str, Listing] | None = None) -> None:
+        """`listings` has the kernel's own section, if that has been disassembled already."""
         self._cubin = cubin
         self._kernel = kernel
         self._by_name = {symbol.name: symbol for symbol in cubin.symbols}
@@ -55,7 +56,7 @@ class Layout:
         self.relocations: list[Relocation] = []
         self.functions = [symbol for symbol in cubin.symbols if symbol.is_function and symbol.section in self._starts]
         self._relocate_data()
-        self.instructions = self._lend_lines(list(self._code()))
+        self.instructions = self._lend_lines(list(self._code(listings)))
         if len(self._variables) > _MANY_VARIABLES:
             self._drop_others_literals()
         self.constant_banks = {bank: bytes(data) for bank, data in self._banks.items()}
@@ -140,9 +141,10 @@ class Layout:
         initial = self._data[variable.section][variable.value : variable.value + variable.size]
         return Symbol(name, variable.size, None, initial=bytes(initial))
 
-    def _code(self) -> Iterator[Instruction]:
+    def _code(self, listings: dict[str, Listing] | None) -> Iterator[Instruction]:
         owners = {x.section: x for x in self.functions if x.value == 0}
-        listings = disassemble(self._cubin.image, [owner.number for owner in owners.values()])
+        if not listings or len(self._starts) > 1:
+            listings = disassemble(self._cubin.image, [owner.number for owner in owners.values()])
         callees = tuple(sorted(self._code_address(x) for x in self.functions if not x.is_kernel))
         for section, start in self._starts.items():
             listing = self._listing_of(section, listings)

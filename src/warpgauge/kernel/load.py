@@ -1,10 +1,13 @@
 """Source, PTX or a cubin to a `Kernel`: compile, choose, decode."""
 
+import contextlib
 import threading
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from warpgauge.base.coded import Coded
+from warpgauge.base.errors import InputError
 from warpgauge.kernel import cache
 from warpgauge.kernel.build import Build
 from warpgauge.kernel.choose import choose, uninstantiated
@@ -16,7 +19,7 @@ from warpgauge.kernel.records import Kernel
 from warpgauge.kernel.source import build_source
 from warpgauge.kernel.toolchain import find_tool, identity
 
-__all__ = ["CompileOptions", "build_of", "list_kernels", "load_kernel"]
+__all__ = ["CompileOptions", "build_of", "cache_kernels", "list_kernels", "load_kernel"]
 
 _NO_OPTIONS = CompileOptions()
 _MOST_REMEMBERED = 256
@@ -30,15 +33,25 @@ def load_kernel(
     """While the files stay the same, further calls return the same object."""
     path, name = Path(path), (name or "").strip() or None
     build, instantiated = build_of(path, name, arch, options)
-    told = build.command, build.declared, build.float_variables, build.warnings, build.has_layouts
-    key = cache.key_of(cache.digest(build.cubin), told, name, arch, identity(find_tool("nvdisasm")))
+    key = _key(build, name, arch)
     if not (kernel := _remembered.get(key) or _from_cache(key, build)):
         kernel = _decode(path, build, name, arch, instantiated)
-        cache.write(key, replace(kernel, cubin=b"") if kernel.cubin == build.cubin else kernel)
+        _to_cache(key, build, kernel)
     with _remembering:
         if key not in _remembered and len(_remembered) >= _MOST_REMEMBERED:
             del _remembered[next(iter(_remembered))]
         return _remembered.setdefault(key, kernel)
+
+
+def cache_kernels(image: bytes, symbols: Iterable[str], arch: str) -> None:
+    """Decodes several kernels of a cubin at once. What is wrong with one is left for `load_kernel` to say."""
+    from warpgauge.kernel.decode import decode_together, open_cubin
+
+    build, path = Build(image), Path()
+    keys = {symbol: key for symbol in symbols if not cache.read(key := _key(build, symbol, arch))}
+    with contextlib.suppress(InputError):
+        for kernel in decode_together(path, open_cubin(path, build, arch), build, list(keys)) if keys else ():
+            _to_cache(keys[kernel.symbol], build, kernel)
 
 
 def list_kernels(path: Path, *, arch: str = "sm_90", options: CompileOptions = _NO_OPTIONS) -> list[str]:
@@ -64,8 +77,17 @@ def build_of(path: Path, name: str | None, arch: str, options: CompileOptions) -
     return build_source(path, content, recipe, name)
 
 
-def _from_cache(key: str, build: Build) -> Kernel | None:
+def _key(build: Build, name: str | None, arch: str) -> str:
+    told = build.command, build.declared, build.float_variables, build.warnings, build.has_layouts
+    return cache.key_of(cache.digest(build.cubin), told, name, arch, identity(find_tool("nvdisasm")))
+
+
+def _to_cache(key: str, build: Build, kernel: Kernel) -> None:
     """An entry has a cubin only if linking changed it. A library's has megabytes, and many kernels."""
+    cache.write(key, replace(kernel, cubin=b"") if kernel.cubin == build.cubin else kernel)
+
+
+def _from_cache(key: str, build: Build) -> Kernel | None:
     kernel = cache.read(key)
     return kernel and replace(kernel, cubin=kernel.cubin or build.cubin)
 

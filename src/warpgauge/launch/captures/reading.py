@@ -1,5 +1,6 @@
 """Reads a capture into memory, and checks all that can be checked without decoding its code."""
 
+import contextlib
 import functools
 import itertools
 import math
@@ -63,6 +64,15 @@ def read_capture(path: Path) -> Capture:
         raise damage.blaming(path) from None
 
 
+def peek_manifest(path: Path) -> Manifest | None:
+    """Reads nothing else, and checks little. None where `read_capture` would raise."""
+    with contextlib.suppress(Damaged, InputError, KeyError, *_ZIP_DAMAGE):
+        if path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES:
+            with zipfile.ZipFile(path) as archive:
+                return _manifest(path, _member(archive, manifest.MANIFEST, 0, manifest.MAX_MANIFEST_BYTES))
+    return None
+
+
 def check_is_full(path: Path, user: str) -> None:
     """For what executes the launch, and would compute with made-up numbers."""
     if read_capture(path).manifest.lacks_contents:
@@ -95,7 +105,7 @@ def _read(path: Path, _identity: object) -> Capture:
         require(sum(not name.endswith("/") for name in names) <= _MAX_MEMBERS, "it has too many members")
         _check(described)
         if described.module:
-            cubin = _module(shared_path(path, described.module))
+            cubin = read_module(shared_path(path, described.module))
         else:
             cubin = _member(archive, manifest.CUBIN, 1, manifest.MAX_CUBIN_BYTES)
         contents, tables = {}, {}
@@ -115,7 +125,7 @@ def size_of(buffer: StoredBuffer) -> int:
 
 
 @functools.lru_cache(maxsize=64)
-def _module(file: Path) -> bytes:
+def read_module(file: Path) -> bytes:
     """Its name is its hash, so it is the same for as long as it is there."""
     return read_shared(file, manifest.MAX_CUBIN_BYTES)
 

@@ -17,6 +17,7 @@ from warpgauge.gpu.fields import build, values_of
 from warpgauge.gpu.records import Gpu
 from warpgauge.kernel.generations import runs_on
 from warpgauge.launch.captures.file import SUFFIX, is_capture
+from warpgauge.launch.captures.modules import cache_module, shared_modules
 from warpgauge.launch.settings import gpu_of
 from warpgauge.launch.spec import make_spec
 from warpgauge.programs.run import journal
@@ -80,6 +81,8 @@ def replay(
         )
     is_script = bool(saved and saved.outcome.is_script)
     with ThreadPoolExecutor(WORKERS) as pool, samplers_for(len(names)) as samplers:
+        for module in shared_modules(folder / x for x in names):
+            samplers.submit(cache_module, module)  # if that fails, so does loading its captures
         ahead = Lookahead(folder, gpu, budget, samplers, pool, is_script)
         begun = ahead.in_order(saved) if saved else ahead.each_once(names)
         player = _Player(folder, Ledger(gpu, is_script=is_script), begun, lambda done: progress(done, len(names)))
