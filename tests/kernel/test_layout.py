@@ -98,6 +98,16 @@ def test_lines_are_the_users_and_shared_memory_is_the_kernels(arch, shared_offse
     assert (kernel.static_shared_bytes, kernel.shared_offset, kernel.barriers) == (40, shared_offset, 1)
 
 
+def test_shared_memory_outside_the_kernel_takes_no_room_in_an_unlinked_cubin(tmp_path):
+    (source := tmp_path / "a.cu").write_text(
+        "__shared__ float tile[10000];\n__device__ float table[100000];\n"
+        "__global__ void k(int i) { tile[threadIdx.x] = table[i]; __syncthreads(); table[0] = tile[i]; }"
+    )
+    command = [find_tool("nvcc"), "-arch=sm_90", "-rdc=true", "-lineinfo", "-cubin", source]
+    subprocess.run([*command, "-o", tmp_path / "a.cubin"], check=True)
+    assert load_kernel(tmp_path / "a.cubin").static_shared_bytes == 40_000
+
+
 def test_separately_compiled_files_each_keep_their_copy_of_a_routine(tmp_path):
     (tmp_path / "a.cu").write_text("__device__ double half(double a, double b) { return a / b / 2; }")
     (tmp_path / "b.cu").write_text(

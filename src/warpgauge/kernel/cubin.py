@@ -16,7 +16,7 @@ _FILE_HEADER = struct.Struct("<16xH14xQQI2xHHHHH")
 _SECTION_HEADER = struct.Struct("<IIQ8xQQII16x")
 _SYMBOL = struct.Struct("<IBBHQQ")
 _RELOCATIONS = {4: struct.Struct("<Q4xIq"), 9: struct.Struct("<Q4xI")}  # by section type: SHT_RELA and SHT_REL
-_SYMBOL_TABLE, _NO_BITS = 2, 8  # section types
+_SYMBOL_TABLE, _NO_BITS, _UNLINKED_GLOBAL, _UNLINKED_SHARED = 2, 8, 0x70000007, 0x7000000A  # section types
 _RELOCATABLE = 1  # a file type
 _IN_FIRST_SECTION = 0xFFFF  # SHN_XINDEX: the number is too large for the file's header
 _FUNCTION, _OBJECT, _CUDA_OBJECT = 2, 1, 13
@@ -203,7 +203,7 @@ def _section_headers(image: bytes, header: _FileHeader) -> list[_SectionHeader]:
 
 def _section(name: str, header: _SectionHeader, image: bytes) -> Section:
     # Before linking, sections without contents have types of NVIDIA's own in place of SHT_NOBITS.
-    empty = header.type == _NO_BITS or name == ".nv.global" or ".nv.shared" in name
+    empty = header.type in (_NO_BITS, _UNLINKED_GLOBAL, _UNLINKED_SHARED) or ".nv.shared" in name
     if not empty and header.offset + header.size > len(image):
         raise ValueError(f"{name} lies past the end of the file")
     data = b"" if empty else image[header.offset : header.offset + header.size]
