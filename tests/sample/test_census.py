@@ -125,3 +125,14 @@ def test_a_branch_on_the_best_value_so_far_is_taken_only_for_each_record():
 
 def test_the_iteration_in_which_a_counter_wraps_round_stands_for_no_other():
     assert multiply_adds("refill", 1, OUT, 1024, 64) == pytest.approx(500 * 1024 / 64, rel=0.01)
+
+
+@pytest.mark.slow
+def test_a_path_through_a_long_search_that_no_sampled_block_took_gets_a_warning():
+    search = predicted(UNEVEN, "owned_search", 4096, 4, "u32:1:zeros", 100_000, 16381)
+    assert [x.code for x in search.warnings] == ["blocks_not_counted"]
+    assert search.time_range_us[1] > 2 * search.time_us
+
+
+def test_a_search_that_only_a_branch_within_it_prolongs_is_found():
+    assert multiply_adds("owned_tree", 100_000, OUT, 55_555, 10) == pytest.approx((2**10 - 1) * 30)

@@ -81,3 +81,32 @@ extern "C" __global__ void refill(float* out, int count, int period) {
     out[i] = x;
   }
 }
+
+// A walk that ends at its first checkpoint, except in the threads that own the state which it has reached.
+extern "C" __global__ void owned_search(unsigned* out, int checkpoint, unsigned owners) {
+  unsigned state = 1;
+#pragma unroll 1
+  for (int step = 0; state; step++) {
+    state = state * 1664525 + 1013904223;
+    if (step % checkpoint != checkpoint - 1) continue;
+    if (state % owners != thread() % owners) break;
+    atomicAdd(out, 1);
+  }
+}
+
+// A depth-first walk of a binary tree, which only its owner takes below the root. No register that ends it tells so.
+extern "C" __global__ void owned_tree(float* out, int owner, int depth) {
+  __shared__ volatile int stack[32][33];
+  int top = 0;
+  float x = 0;
+  stack[threadIdx.x][top++] = 0;
+  while (top) {
+    const int level = stack[threadIdx.x][--top];
+    if (level == depth || (level == 0 && thread() % 10000019 != owner)) continue;
+#pragma unroll
+    for (int step = 0; step < 30; step++) x = x * 0.999f + 1;  // too long to be predicated
+    stack[threadIdx.x][top++] = level + 1;
+    stack[threadIdx.x][top++] = level + 1;
+  }
+  out[thread()] = x;
+}

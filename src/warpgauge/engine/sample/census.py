@@ -19,6 +19,7 @@ from warpgauge.engine.sample import choose
 from warpgauge.engine.sample.proof import Boxes, alike_boxes
 from warpgauge.engine.sample.records import Doubt
 from warpgauge.engine.sample.runner import Runner
+from warpgauge.engine.sample.searches import has_unseen_write, is_search
 from warpgauge.launch.records import Pattern
 
 # What a census may cost, by what it could find.
@@ -39,6 +40,7 @@ _LOPSIDED_DEVIATION = 4.0
 _LARGE_ERROR = 0.02  # of the mean, which is worth counting further blocks for
 # How much slower blocks that were not counted may make a kernel, by whether their loop is counted down.
 _UNSEEN_SLOWER = {True: 0.15, False: 0.03}
+_BLIND_SLOWER = 1.0  # where those that ran may be only a search's dead ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +118,9 @@ def take_census(runner: Runner, executions: np.ndarray, work_per_block: float) -
         least_blocks = min(runner.launch.blocks, _FEWEST_TELLING_BLOCKS) if loop else runner.launch.blocks
         if least_blocks * work_per_block < _GREATEST_SAVING * work:
             census = _counted(runner, skip_after, work, may_be_partial=loop is not None) or census
-    if loop and not is_linear and not (census and census.indices.size == runner.launch.blocks):
-        _note_unseen(runner, loop, census)
+    is_complete = census and census.indices.size == runner.launch.blocks
+    if loop and (not is_linear or is_search(program, loop)) and not is_complete:
+        _note_unseen(runner, loop, census, executions)
     return census
 
 
@@ -128,11 +131,16 @@ def _may_be_long(program: Program, executions: np.ndarray, unforeseen: int) -> I
     def differs(facts: int) -> bool:
         return bool(facts & BY_BLOCK and (facts & unforeseen or not facts & FROM_DATA))
 
+    def steering(loop: Induction) -> list[int]:
+        """Of a search, each branch may decide how long it goes on, as by what it pushes on a stack."""
+        within = loop.loop.body if is_search(program, loop) else ()
+        return [varies.of_exits(loop), *(varies.branches.get(program.flow.ends[x] - 1, 0) for x in within)]
+
     unseen = program.flow.unseen_behind(executions, lambda branch: differs(varies.branches.get(branch, 0)))
     loops = [
         loop
         for loop in program.loops
-        if (executions[loop.loop.header] and differs(varies.of_exits(loop)))
+        if (executions[loop.loop.header] and any(map(differs, steering(loop))))
         or (loop.loop.header in unseen and varies.of_exits(loop) & MAY_BE_LARGE)
     ]
     return max(loops, key=lambda loop: loop.countable, default=None)
@@ -220,9 +228,11 @@ def _in_dispatch_order(runner: Runner, skip_after: SkipAfter) -> Census | None:
     return Census(np.concatenate([np.arange(done), further]), weights, counts, ended=counter.machine)
 
 
-def _note_unseen(runner: Runner, loop: Induction, census: Census | None) -> None:
-    blocks = runner.launch.blocks
+def _note_unseen(runner: Runner, loop: Induction, census: Census | None, executions: np.ndarray) -> None:
+    blocks, program = runner.launch.blocks, runner.program
     error = 2 * _standard_error([census.counts]) if census else 0.0
+    is_mostly_counted = census and 2 * census.indices.size > blocks
+    is_blind = not is_mostly_counted and is_search(program, loop) and has_unseen_write(program, loop, executions)
     runner.notes["unseen"] = Doubt(
         Coded(
             "blocks_not_counted",
@@ -230,6 +240,6 @@ def _note_unseen(runner: Runner, loop: Induction, census: Census | None) -> None
             f"{f'{census.indices.size:,}' if census else 'only some'} of the {blocks:,} were counted. "
             "A few far longer ones among the rest would make the kernel slower.",
         ),
-        faster=error,
-        slower=math.hypot(error, _UNSEEN_SLOWER[loop.countable]),
+        faster=error / (1 + error),
+        slower=_BLIND_SLOWER if is_blind else math.hypot(error, _UNSEEN_SLOWER[loop.countable]),
     )
