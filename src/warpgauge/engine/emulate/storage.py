@@ -126,7 +126,7 @@ def read_word(state: MachineState, buffer: BufferState, pages: Array[Page], addr
 
 @inline
 def is_unwritten(memory: Memory, buffer: BufferState, pages: Array[Page], addresses: Array[int]) -> bool:
-    """At every lane's address."""
+    """Whether the buffer still has its initial contents at every lane's address."""
     for lane in range(LANES if buffer.has_pages else 0):
         number = addresses[lane] // _PAGE_BYTES
         if (not lane or number != addresses[lane - 1] // _PAGE_BYTES) and _find_page(memory, pages, number) >= 0:
@@ -136,7 +136,7 @@ def is_unwritten(memory: Memory, buffer: BufferState, pages: Array[Page], addres
 
 @device
 def read_initial_words(buffer: BufferState, addresses: Array[int], word: int, results: Array[UInt32]) -> None:
-    """For each lane, the word that lies so many after the one that holds its address."""
+    """Gives each lane the initial contents of one word of its access. `word` is 0 for the first, and at most 3."""
     size, least, span, format = buffer.element_bytes, buffer.first_float, buffer.step_float, buffer.format
     if _is_zeros(buffer):
         for lane in range(LANES):

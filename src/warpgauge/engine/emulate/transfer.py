@@ -124,7 +124,7 @@ def _load_lane(
 
 
 @inline
-def loads_initial_contents(state: MachineState, uop: AssembledOp, kind: AccessKind, pages: Array[Page]) -> bool:
+def is_load_of_unwritten(state: MachineState, uop: AssembledOp, kind: AccessKind, pages: Array[Page]) -> bool:
     """Whether an access within one buffer is a plain load of global or constant memory that has not been written."""
     index = buffer_index(state.scratch.addresses[0])
     if uop.op != Op.LOAD or kind.matrices or kind.ragged or SHARED_BUFFER <= index <= LOCAL_BUFFER:
@@ -134,7 +134,7 @@ def loads_initial_contents(state: MachineState, uop: AssembledOp, kind: AccessKi
 
 @device
 def load_initial_contents(state: MachineState, kind: AccessKind, taint: int, mask: int) -> int:
-    """A quick `move_data` where `loads_initial_contents`, which is most of what a sample moves."""
+    """A quick `move_data` for the loads that `is_load_of_unwritten` accepts. Returns the results' taint."""
     addresses, results = state.scratch.addresses, state.scratch.results
     index = buffer_index(addresses[0])
     buffer = state.memory.buffers[index]

@@ -20,7 +20,7 @@ from warpgauge.engine.emulate.opcodes.control import CYCLES_PER_INSTRUCTION
 from warpgauge.engine.emulate.ranks import strip_ranks
 from warpgauge.engine.emulate.spaces import Source, Space
 from warpgauge.engine.emulate.state import BUFFER_ORIGINS, ORIGIN_SHIFT, Log, MachineState, Page, Status
-from warpgauge.engine.emulate.transfer import load_initial_contents, loads_initial_contents, move_data, move_words
+from warpgauge.engine.emulate.transfer import is_load_of_unwritten, load_initial_contents, move_data, move_words
 from warpgauge.engine.emulate.warp_state import LoopState, Wait, Warp, WarpStatus
 from warpgauge.kernel.records import INSTRUCTION_BYTES
 
@@ -181,7 +181,7 @@ def _access_memory(
     if simple and settings.computes_results and not taint and move_words(state, warp, uop, kind, rows, lanes):
         state.progress.work += 2
     elif uop.moves_data:
-        if simple and loads_initial_contents(state, uop, kind, pages):
+        if simple and is_load_of_unwritten(state, uop, kind, pages):
             result_taint = load_initial_contents(state, kind, taint, lanes)
         else:
             result_taint = move_data(state, warp, uop, kind, rows, taint, lanes, pages)

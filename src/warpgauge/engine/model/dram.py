@@ -6,7 +6,7 @@ time, so those join into one access. What another instruction or a later iterati
 
 import numpy as np
 
-from warpgauge.base.arrays import distinct
+from warpgauge.base.arrays import distinct, ranges_of
 from warpgauge.engine.emulate.records import LINE_BYTES, SECTOR_BYTES, Event, Execution
 from warpgauge.engine.model.l2 import Traffic
 from warpgauge.engine.sample.records import Trace
@@ -50,7 +50,7 @@ def _row_locality(trace: Trace, traffic: Traffic, dram: Dram) -> float:
     indices, owner = segments_of(requests)
     segments = execution.segments[indices]
     first = segments["address"] // LINE_BYTES
-    lines, segment = _ranges(first, (segments["address"] + segments["bytes"] - 1) // LINE_BYTES - first + 1)
+    lines, segment = ranges_of(first, (segments["address"] + segments["bytes"] - 1) // LINE_BYTES - first + 1)
     count = trace.counts.size
     lines, instruction = np.divmod(distinct(lines * count + requests["instruction"][owner[segment]]), count)
     row_lines = max(dram.row_bytes // LINE_BYTES, 1)
@@ -66,12 +66,6 @@ def _row_locality(trace: Trace, traffic: Traffic, dram: Dram) -> float:
     )
     is_dense = (in_row[row] > _DENSE_SHARE * row_lines) & is_compact[instruction]
     return float(np.average(is_dense, weights=weights)) if weights.any() else 0.0
-
-
-def _ranges(first: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All numbers of these ranges, and the range of each."""
-    owner = np.repeat(np.arange(first.size), lengths)
-    return (first - np.cumsum(lengths) + lengths)[owner] + np.arange(owner.size), owner
 
 
 def dram_accesses(trace: Trace, traffic: Traffic, dram: Dram) -> tuple[float, float]:
@@ -105,7 +99,7 @@ def _mean_accesses_per_line(execution: Execution, requests: np.ndarray, unit_byt
     segments = execution.segments[indices]
     first = segments["address"] // unit_bytes
     lengths = (segments["address"] + segments["bytes"] - 1) // unit_bytes - first + 1
-    units, segment = _ranges(first, lengths)
+    units, segment = ranges_of(first, lengths)
     instruction = requests["instruction"][owner[segment]]
     units_per_line = LINE_BYTES // unit_bytes
 

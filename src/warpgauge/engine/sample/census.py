@@ -40,7 +40,7 @@ _LOPSIDED_DEVIATION = 4.0
 _LARGE_ERROR = 0.02  # of the mean, which is worth counting further blocks for
 # How much slower blocks that were not counted may make a kernel, by whether their loop is counted down.
 _UNSEEN_SLOWER = {True: 0.15, False: 0.03}
-_BLIND_SLOWER = 1.0  # where those that ran may be only a search's dead ends
+_DEAD_ENDS_SLOWER = 1.0  # the same, where the blocks that ran may be only a search's dead ends
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +132,7 @@ def _may_be_long(program: Program, executions: np.ndarray, unforeseen: int) -> I
         return bool(facts & BY_BLOCK and (facts & unforeseen or not facts & FROM_DATA))
 
     def steering(loop: Induction) -> list[int]:
-        """Of a search, each branch may decide how long it goes on, as by what it pushes on a stack."""
+        """What decides the loop's length: its exits, and in a search every branch, as by what it pushes on a stack."""
         within = loop.loop.body if is_search(program, loop) else ()
         return [varies.of_exits(loop), *(varies.branches.get(program.flow.ends[x] - 1, 0) for x in within)]
 
@@ -232,14 +232,13 @@ def _note_unseen(runner: Runner, loop: Induction, census: Census | None, executi
     blocks, program = runner.launch.blocks, runner.program
     error = 2 * _standard_error([census.counts]) if census else 0.0
     is_mostly_counted = census and 2 * census.indices.size > blocks
-    is_blind = not is_mostly_counted and is_search(program, loop) and has_unseen_write(program, loop, executions)
-    runner.notes["unseen"] = Doubt(
-        Coded(
-            "blocks_not_counted",
-            f"The loop at {loop_place(runner.machine(), loop)} can differ between blocks, and "
-            f"{f'{census.indices.size:,}' if census else 'only some'} of the {blocks:,} were counted. "
-            "A few far longer ones among the rest would make the kernel slower.",
-        ),
-        faster=error / (1 + error),
-        slower=_BLIND_SLOWER if is_blind else math.hypot(error, _UNSEEN_SLOWER[loop.countable]),
+    slower = math.hypot(error, _UNSEEN_SLOWER[loop.countable])
+    if not is_mostly_counted and is_search(program, loop) and has_unseen_write(program, loop, executions):
+        slower = _DEAD_ENDS_SLOWER
+    text = Coded(
+        "blocks_not_counted",
+        f"The loop at {loop_place(runner.machine(), loop)} can differ between blocks, and "
+        f"{f'{census.indices.size:,}' if census else 'only some'} of the {blocks:,} were counted. "
+        "A few far longer ones among the rest would make the kernel slower.",
     )
+    runner.notes["unseen"] = Doubt.of_sampling(text, error)._replace(slower=slower)

@@ -142,6 +142,11 @@ class Doubt(NamedTuple):
     of_memory: bool = False  # the shares are of the time that L2 and DRAM account for
     is_certain: bool = False  # it is worth a warning whatever the time
 
+    @classmethod
+    def of_sampling(cls, text: Coded, error: float) -> Doubt:
+        """From a sample's relative error. The time may be more or less by the same factor, so it stays above zero."""
+        return cls(text, faster=error / (1 + error), slower=error)
+
     @property
     def is_large(self) -> bool:
         return self.is_certain or max(self.faster, self.slower) >= WORTH_A_WARNING

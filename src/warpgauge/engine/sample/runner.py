@@ -102,7 +102,7 @@ class Runner:
                     f"The loop at {loop_place(machine, loop)} was sampled, and its iterations differ: "
                     "those that were run stand in for the rest.",
                 )
-                self.notes[subject] = Doubt(text, faster=error / (1 + error), slower=error)
+                self.notes[subject] = Doubt.of_sampling(text, error)
 
     def _note_assumptions(self) -> None:
         if self._latest and self._latest.state.settings.logs:  # a count leaves taints in the rows for the next block

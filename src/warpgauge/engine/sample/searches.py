@@ -9,7 +9,7 @@ from warpgauge.engine.emulate.program import Program
 
 
 def is_search(program: Program, loop: Induction) -> bool:
-    """It ends on what it has computed, or on a counter that only some paths move, such as a stack's top."""
+    """Whether the loop ends on what it has computed, or on a counter that only some paths move, as a stack's top."""
     if loop.is_pipeline or loop.polls_other_blocks:
         return False
     if not loop.countable:
@@ -41,6 +41,6 @@ def _can_go_round(flow: Flow, loop: Loop, without: int) -> bool:
 
 
 def has_unseen_write(program: Program, loop: Induction, executions: np.ndarray) -> bool:
-    """Such as where a search reports what it has found. Then the sample may hold only its dead ends."""
+    """Whether the loop has a store or an atomic that never ran, such as where a search reports what it has found."""
     unseen = (x for start in loop.loop.body if not executions[start] for x in range(start, program.flow.ends[start]))
     return any(step.micro_op.op in (Op.STORE, Op.ATOMIC) for x in unseen for step in program.steps[x])

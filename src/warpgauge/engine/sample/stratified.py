@@ -81,7 +81,7 @@ def sample_grid(runner: Runner) -> GridSample:
             f"Blocks differ much, and {totals.equal_blocks:,} stand for the grid. "
             f"So its counts and its time are uncertain by a further {error:.0%}.",
         )
-        runner.notes["uneven"] = Doubt(text, faster=error / (1 + error), slower=error)
+        runner.notes["uneven"] = Doubt.of_sampling(text, error)
     return GridSample(totals, examples, skip_after, work_per_block)
 
 

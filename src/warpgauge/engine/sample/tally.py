@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warpgauge.base.arrays import ranges_of
 from warpgauge.base.jit import entry
 from warpgauge.base.structs import Array
 from warpgauge.engine.emulate.records import Access, Event, Execution, Run
@@ -118,6 +119,4 @@ def skipping_error(execution: Execution, loop: int) -> float:
 
 def segments_of(accesses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The indices of the accesses' segments, and the access that each belongs to."""
-    lengths = accesses["segments"].astype(np.int64)
-    owner = np.repeat(np.arange(accesses.size), lengths)
-    return (accesses["first_segment"] - (np.cumsum(lengths) - lengths))[owner] + np.arange(owner.size), owner
+    return ranges_of(accesses["first_segment"], accesses["segments"].astype(np.int64))

@@ -17,7 +17,8 @@ from warpgauge.engine.sample.tally import block_sizes
 
 _TOGETHER_INSTRUCTIONS = 25_000_000
 _QUEUE_WORK = 25_000_000
-_PROBE_MARGIN, _FEWEST_PROBED_BLOCKS = 2, 64  # the probe's items may be longer than most
+_PROBE_MARGIN = 2  # times its share of the budget that one SM must exceed, since its tiles may be longer than most
+_FEWEST_PROBED_BLOCKS = 64  # so that running one SM's share costs little beside running all
 _WAVES = 3
 _QUEUE_ERROR = 0.1
 
@@ -42,7 +43,7 @@ def run_together(runner: Runner) -> tuple[Machine, Execution, SmBlocks]:
 
 
 def _run_all(runner: Runner, blocks: int, skip_after: SkipAfter) -> tuple[Machine, Execution] | None:
-    """None if they exceed the budget."""
+    """Runs the grid's first `blocks` blocks a wave at a time. Returns None if they exceed the budget."""
     machine = runner.machine()
     # Blocks that meet in a loop must all run every iteration of it, so only lossless skips are made.
     lossless = SkipAfter(skip_after.even)
@@ -50,7 +51,7 @@ def _run_all(runner: Runner, blocks: int, skip_after: SkipAfter) -> tuple[Machin
     try:
         return machine, machine.run(first, lossless, together=runner.wave, total_budget=_TOGETHER_INSTRUCTIONS)
     except Stopped as stopped:
-        if stopped.status != Status.OVER_BUDGET or machine.budget_used < _TOGETHER_INSTRUCTIONS:
+        if not _has_spent(stopped, _TOGETHER_INSTRUCTIONS):
             raise
         return None
 
@@ -69,8 +70,13 @@ def _has_too_long_queue(runner: Runner, count: int, skip_after: SkipAfter) -> bo
     try:
         machine.run(machine.in_order(0, count), skip_after, total_budget=most, cuts_waits_short=True, ticket_scale=step)
     except Stopped as stopped:
-        return stopped.status == Status.OVER_BUDGET and machine.budget_used >= most
+        return _has_spent(stopped, most)
     return False
+
+
+def _has_spent(stopped: Stopped, total_budget: int) -> bool:
+    """Whether the run stopped for its total budget, and not for a fault or for one block's budget."""
+    return stopped.status == Status.OVER_BUDGET and stopped.machine.budget_used >= total_budget
 
 
 def _run_few(runner: Runner, count: int, skip_after: SkipAfter) -> tuple[Machine, Execution]:

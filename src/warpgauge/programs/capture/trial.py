@@ -19,6 +19,7 @@ from warpgauge.engine.emulate.slicing import Evaluation
 from warpgauge.engine.emulate.spaces import MemoryOp, Space
 from warpgauge.engine.emulate.state import BUFFER_ORIGINS
 from warpgauge.engine.sample.flags import has_flags
+from warpgauge.engine.sample.tally import segments_of
 from warpgauge.launch.captures.manifest import CHUNK_BYTES, FILLER, chunks_in
 from warpgauge.launch.records import Launch, buffer_address
 
@@ -165,8 +166,6 @@ def _loaded(machine: Machine, execution: Execution) -> frozenset[int]:
     is_evaluated = np.array([any(x.moves_data for x in steps) for steps in machine.program.steps])
     accesses = execution.accesses
     loads = accesses[is_evaluated[accesses["instruction"]] & (accesses["space"] == Space.GLOBAL)]
-    counts = loads["segments"].astype(np.int64)
-    starts = np.repeat(loads["first_segment"] - (np.cumsum(counts) - counts), counts)
-    segments = execution.segments[starts + np.arange(counts.sum())]
+    segments = execution.segments[segments_of(loads)[0]]
     ends = np.concatenate([segments["address"], segments["address"] + segments["bytes"] - 1])
     return frozenset(np.unique(ends // CHUNK_BYTES).tolist())
